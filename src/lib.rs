@@ -23,6 +23,8 @@ pub use table::{
     HBaseCatalog, HBaseScanExec, HBaseSettings, HBaseTable, HBaseTableBuilder, HBaseTableFactory,
     PartitionReport, SessionStateBuilderExt, ffi_runtime, session_context, shutdown,
 };
+#[cfg(feature = "ballista")]
+pub mod ballista;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;
 #[cfg(feature = "cli")]

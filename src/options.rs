@@ -28,10 +28,22 @@ impl Options {
         self.given.remove(key).or(default)
     }
 
+    pub(crate) fn peek(&self, key: &str) -> Option<&str> {
+        let value = self.given.get(key).or(self.defaults.get(key));
+        value.map(String::as_str)
+    }
+
+    /// The options that have been taken since these were `earlier`.
+    pub(crate) fn taken_since(&self, earlier: &Self) -> BTreeMap<String, String> {
+        let taken = self.known.difference(&earlier.known);
+        let given = |key: &&str| Some((key.to_string(), earlier.peek(key)?.to_owned()));
+        taken.filter_map(given).collect()
+    }
+
     /// Reads an option that another part may want too.
     pub(crate) fn share(&mut self, key: &'static str) -> Option<String> {
         self.known.insert(key);
-        self.given.get(key).or(self.defaults.get(key)).cloned()
+        self.peek(key).map(String::from)
     }
 
     /// Takes an option through `parse`, which sees it trimmed and in lower case.

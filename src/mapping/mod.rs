@@ -10,6 +10,7 @@ pub(crate) mod tests;
 mod value;
 pub(crate) mod versions;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use arrow::compute::kernels::cast_utils::string_to_datetime;
@@ -39,6 +40,9 @@ pub(crate) struct Mapping {
     pub(crate) time_range: Range<i64>,
     /// For the table of cell [`versions`], how many to list of each cell.
     pub(crate) versions: Option<u32>,
+    /// What makes the same mapping of the same schema again.
+    #[cfg_attr(not(feature = "ballista"), allow(dead_code))]
+    pub(crate) options: BTreeMap<String, String>,
 }
 
 #[derive(Debug)]
@@ -84,6 +88,7 @@ impl Column {
 
 impl Mapping {
     pub(crate) fn new(schema: SchemaRef, options: &mut Options) -> Result<Self> {
+        let before = options.clone();
         let entries = parse_entries(&schema, options)?;
         let default = options.take("hbase.table.default.storage.type");
         let default = (default.as_deref().map(Encoding::parse).transpose())
@@ -118,6 +123,7 @@ impl Mapping {
             lenient: options.take_bool("hbase.lenient")?.unwrap_or(false),
             time_range: time_range(options)?,
             versions: None,
+            options: options.taken_since(&before),
         })
     }
 

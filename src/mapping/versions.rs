@@ -44,6 +44,7 @@ impl Mapping {
             lenient: false,
             time_range,
             versions: Some(versions),
+            options: Default::default(),
         })
     }
 }

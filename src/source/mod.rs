@@ -1,5 +1,6 @@
 //! Where cells come from: a live cluster or a snapshot's files. Knows no DataFusion and no Arrow.
 
+mod address;
 mod block;
 mod context;
 pub(crate) mod live;
@@ -13,7 +14,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "ballista")]
+pub(crate) use address::PORTABLE_OPTIONS;
+pub(crate) use address::{Access, Address};
 pub(crate) use block::{BufferId, Cell, RowBlock, RowBlockBuilder, ValueRef};
 pub(crate) use context::{
     Budget, CallLimits, MemoryLedger, Reservation, ScanContext, ScanCounters,
@@ -34,6 +39,9 @@ pub(crate) trait Source: Debug + Send + Sync {
 
     /// What EXPLAIN shows of the source. Holds no secret.
     fn describe(&self) -> String;
+
+    #[cfg_attr(not(feature = "ballista"), allow(dead_code))]
+    fn address(&self) -> Address;
 
     fn capabilities(&self) -> Capabilities;
 
@@ -91,7 +99,7 @@ pub(crate) struct FetchSize {
 }
 
 /// What a source can do. The planner claims nothing beyond it.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Capabilities {
     pub(crate) reverse_scans: bool,
     /// Whether [`ScanSpec::filter`] saves anything.

@@ -96,6 +96,10 @@ impl Source for Keys {
         self.table.to_string()
     }
 
+    fn address(&self) -> crate::source::Address {
+        Default::default()
+    }
+
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             reverse_scans: true,

@@ -57,13 +57,13 @@ impl TableFunctionImpl for CellsFunction {
 
 /// Planning a function cannot wait, so the table is found when it is scanned.
 #[derive(Debug)]
-struct Cells {
+pub(crate) struct Cells {
     table: String,
     versions: u32,
 }
 
 impl Cells {
-    async fn open(&self, session: &dyn Session) -> Result<HBaseTable> {
+    pub(crate) async fn open(&self, session: &dyn Session) -> Result<HBaseTable> {
         let (source, time_range) = if self.table.contains('/') && !self.table.ends_with('"') {
             let runtime = Some(session.runtime_env().as_ref());
             let mut options = Options::default();

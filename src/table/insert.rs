@@ -99,6 +99,10 @@ impl HBaseInsertExec {
     /// one of our scans that came through the FFI, whose table is hidden.
     fn reads_target(&self) -> Result<bool> {
         self.input.exists(|plan| {
+            #[cfg(feature = "ballista")]
+            if let Some(query) = plan.downcast_ref::<crate::ballista::ClusterQueryExec>() {
+                return query.reads_live(&self.target.table);
+            }
             Ok(match plan.downcast_ref::<HBaseScanExec>() {
                 Some(scan) => {
                     (scan.source().as_live()).is_some_and(|live| live.table == self.target.table)

@@ -2,7 +2,7 @@
 
 mod builder;
 mod catalog;
-mod cells;
+pub(crate) mod cells;
 mod create;
 mod insert;
 #[cfg(feature = "ffi")]

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::error::Result as DataFusionResult;
@@ -25,8 +26,8 @@ use crate::split::{SplitPlan, Splitter};
 /// An HBase table, or a snapshot of one, as a DataFusion table.
 #[derive(Debug)]
 pub struct HBaseTable {
-    pub(super) source: Arc<dyn Source>,
-    pub(super) planner: Planner,
+    pub(crate) source: Arc<dyn Source>,
+    pub(crate) planner: Planner,
     splitter: Splitter,
     layout_checked: AtomicBool,
 }
@@ -61,7 +62,15 @@ impl HBaseTable {
             );
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        Ok(Self {
+        Ok(Self::unchecked(source, mapping, table_families))
+    }
+
+    pub(crate) fn unchecked(
+        source: Arc<dyn Source>,
+        mapping: Mapping,
+        table_families: Vec<Bytes>,
+    ) -> Self {
+        Self {
             planner: Planner {
                 mapping: mapping.into(),
                 table: source.table().clone(),
@@ -71,7 +80,7 @@ impl HBaseTable {
             splitter: Splitter::new(source.clone()),
             source,
             layout_checked: AtomicBool::new(false),
-        })
+        }
     }
 
     async fn check_layout(&self, session: &dyn Session) -> Result<()> {

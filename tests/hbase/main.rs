@@ -2,6 +2,7 @@
 //!
 //! Set `HBASE_SANDBOX` to the directory that `hbase-sql sandbox` prints to reuse a running one.
 
+mod ballista;
 mod faults;
 mod queries;
 mod sandbox;

@@ -29,6 +29,10 @@ pub struct Arguments {
     /// How to print results
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     pub format: Format,
+    /// Run queries on this Ballista scheduler and its executors
+    #[cfg(feature = "ballista")]
+    #[arg(long, value_name = "df://HOST:PORT")]
+    pub cluster: Option<String>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -50,6 +54,12 @@ pub enum Command {
         #[command(flatten)]
         connection: Connection,
     },
+    /// Plan the queries of --cluster clients, and run until interrupted
+    #[cfg(feature = "ballista")]
+    Scheduler(crate::cluster::SchedulerArguments),
+    /// Work for a scheduler, and run until interrupted
+    #[cfg(feature = "ballista")]
+    Executor(crate::cluster::ExecutorArguments),
 }
 
 #[derive(Debug, Args)]

@@ -1,6 +1,8 @@
 //! `hbase-sql`: SQL over HBase from the command line.
 
 mod arguments;
+#[cfg(feature = "ballista")]
+mod cluster;
 mod demo;
 mod export;
 mod failure;
@@ -48,22 +50,33 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments, runner: &Runner) -> Result<()> {
-    match arguments.command {
-        None => query(&arguments.queries, arguments.format, runner),
-        Some(Command::Demo(demo)) => demo::tour(&demo, runner),
-        Some(Command::Sandbox { secure }) => demo::sandbox(secure, runner),
+    match &arguments.command {
+        None => query(&arguments, runner),
+        Some(Command::Demo(demo)) => demo::tour(demo, runner),
+        Some(Command::Sandbox { secure }) => demo::sandbox(*secure, runner),
         Some(Command::Sweep(sweep)) => {
-            let mut session = open(&sweep.set_up, Format::default(), false, runner)?;
+            let mut session = Session::new(runner, Format::default(), sweep.set_up.read_only);
+            open(&mut session, &sweep.set_up, false)?;
             session.quietly(|session| run_inputs(session, &sweep.set_up))?;
-            sweep::run(&sweep, &session)
+            sweep::run(sweep, &session)
         }
-        Some(Command::Infer { table, connection }) => infer(&table, &connection, runner),
+        Some(Command::Infer { table, connection }) => infer(table, connection, runner),
+        #[cfg(feature = "ballista")]
+        Some(Command::Scheduler(scheduler)) => cluster::scheduler(scheduler, runner),
+        #[cfg(feature = "ballista")]
+        Some(Command::Executor(executor)) => cluster::executor(executor, runner),
     }
 }
 
-fn query(queries: &Queries, format: Format, runner: &Runner) -> Result<()> {
+fn query(arguments: &Arguments, runner: &Runner) -> Result<()> {
+    let queries = &arguments.queries;
     let interactive = queries.inputs.is_empty() && io::stdin().is_terminal();
-    let mut session = open(queries, format, interactive, runner)?;
+    let mut session = Session::new(runner, arguments.format, queries.read_only);
+    #[cfg(feature = "ballista")]
+    if let Some(scheduler) = &arguments.cluster {
+        datafusion_hbase::ballista::attach(&session.context, scheduler)?;
+    }
+    open(&mut session, queries, interactive)?;
     if interactive {
         return shell::run(&mut session);
     }
@@ -73,14 +86,8 @@ fn query(queries: &Queries, format: Format, runner: &Runner) -> Result<()> {
     run_inputs(&mut session, queries)
 }
 
-/// A session that offers the cluster's tables, and has run the start-up file.
-fn open<'a>(
-    queries: &Queries,
-    format: Format,
-    interactive: bool,
-    runner: &'a Runner,
-) -> Result<Session<'a>> {
-    let mut session = Session::new(runner, format, queries.read_only);
+/// Offers the cluster's tables, and runs the start-up file.
+fn open(session: &mut Session, queries: &Queries, interactive: bool) -> Result<()> {
     let connection = &queries.connection;
     if let Some(location) = &queries.location {
         session.attach(HBaseCatalog::new(location, connection.options.clone())?);
@@ -105,7 +112,7 @@ fn open<'a>(
             outcome => outcome?,
         }
     }
-    Ok(session)
+    Ok(())
 }
 
 fn run_inputs(session: &mut Session, queries: &Queries) -> Result<()> {

@@ -9,12 +9,13 @@ use super::thrift::ThriftTransport;
 use super::transport::Transport;
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::source::TableName;
+use crate::source::{Access, TableName};
 
 #[derive(Debug)]
 pub(crate) struct Cluster {
     /// Without a table.
     pub(crate) url: String,
+    pub(crate) access: Access,
     pub(crate) transport: Arc<dyn Transport>,
     pub(crate) patience: Patience,
     pub(crate) throttle: Arc<Throttle>,
@@ -32,6 +33,7 @@ impl Cluster {
         let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
         let scheme = scheme.to_lowercase();
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let access = Access::of(options);
         let patience = Patience::from_options(options)?;
         let transport: Arc<dyn Transport> = match scheme.as_str() {
             "hbase+thrift" => {
@@ -60,6 +62,7 @@ impl Cluster {
         let cluster = Self {
             throttle: Throttle::of_cluster(&url),
             url,
+            access,
             transport,
             patience,
         };

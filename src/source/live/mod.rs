@@ -23,7 +23,7 @@ use recovery::{Failure, Recovery};
 pub(crate) use rpc::Master;
 use scanner::LiveScanner;
 
-use super::{Capabilities, Region, ScanContext, ScanSpec, Scanner, Source, TableName};
+use super::{Address, Capabilities, Region, ScanContext, ScanSpec, Scanner, Source, TableName};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::KeyRangeSet;
 
@@ -41,6 +41,14 @@ impl Source for LiveSource {
 
     fn describe(&self) -> String {
         format!("{}/{}", self.cluster.url, self.table)
+    }
+
+    fn address(&self) -> Address {
+        Address {
+            location: self.describe(),
+            access: self.cluster.access.clone(),
+            taken_at: None,
+        }
     }
 
     fn capabilities(&self) -> Capabilities {

@@ -26,7 +26,10 @@ use self::hfile::HFiles;
 use self::manifest::{Family, Manifest};
 pub(crate) use self::root::SnapshotRoot;
 use self::taken::Lease;
-use super::{Capabilities, KeySample, Region, ScanContext, ScanSpec, Scanner, Source, TableName};
+use super::{
+    Access, Address, Capabilities, KeySample, Region, ScanContext, ScanSpec, Scanner, Source,
+    TableName,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::{Escaped, KeyRangeSet};
 use crate::options::Options;
@@ -37,6 +40,7 @@ pub(crate) struct SnapshotSource(Arc<Snapshot>);
 struct Snapshot {
     /// `ROOT/.hbase-snapshot/NAME`
     location: String,
+    access: Access,
     /// In milliseconds. Cells expire as of this time, as in a scan made then.
     taken_at: i64,
     expires_at: Option<i64>,
@@ -123,6 +127,14 @@ impl Source for SnapshotSource {
 
     fn describe(&self) -> String {
         format!("{} as of {}", self.0.location, show_time(self.0.taken_at))
+    }
+
+    fn address(&self) -> Address {
+        Address {
+            location: self.0.location.clone(),
+            access: self.0.access.clone(),
+            taken_at: Some(self.0.taken_at),
+        }
     }
 
     fn capabilities(&self) -> Capabilities {

@@ -11,6 +11,7 @@ use super::taken::Lease;
 use super::{Snapshot, SnapshotSource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::Options;
+use crate::source::Access;
 
 const DIRECTORY: &str = ".hbase-snapshot";
 const ALLOW_COPROCESSORS: &str = "hbase.snapshot.allow_coprocessors";
@@ -22,6 +23,7 @@ const NAMES_IN_A_MESSAGE: usize = 10;
 #[derive(Debug)]
 pub(crate) struct SnapshotRoot {
     storage: Arc<Storage>,
+    access: Access,
     allow_coprocessors: bool,
     allow_skipflush: bool,
 }
@@ -46,6 +48,7 @@ impl SnapshotRoot {
         stores: RegisteredStores<'_>,
     ) -> Result<Self> {
         Ok(Self {
+            access: Access::of(options),
             allow_coprocessors: options.take_bool(ALLOW_COPROCESSORS)?.unwrap_or(false),
             allow_skipflush: options.take_bool(ALLOW_SKIPFLUSH)?.unwrap_or(false),
             storage: Arc::new(Storage::open(root, options, stores)?),
@@ -82,6 +85,7 @@ impl SnapshotRoot {
         let lifetime = description.ttl_seconds.saturating_mul(1000);
         let snapshot = Snapshot {
             location,
+            access: self.access.clone(),
             taken_at: description.creation_time,
             expires_at: (lifetime > 0).then(|| description.creation_time.saturating_add(lifetime)),
             manifest,

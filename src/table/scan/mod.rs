@@ -5,6 +5,8 @@ mod explain;
 mod memory;
 mod partition;
 mod report;
+#[cfg(feature = "ballista")]
+mod shipping;
 
 use std::sync::Arc;
 
@@ -145,7 +147,7 @@ impl Scan {
 }
 
 impl HBaseScanExec {
-    pub(super) fn new(
+    pub(crate) fn new(
         source: Arc<dyn Source>,
         read: ReadPlan,
         splits: SplitPlan,

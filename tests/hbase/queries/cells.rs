@@ -65,7 +65,7 @@ const QUERIES: [&str; 10] = [
 
 #[test]
 fn every_version_is_listed_as_java_lists_it() {
-    let table = history();
+    let (table, on_ballista) = (history(), Session::on(crate::support::ballista()));
     for (versions, argument) in [(u32::MAX, ""), (2, ", 2"), (1, ", 1")] {
         let java = as_java_sees(&table, versions);
         for (source, url) in SOURCES {
@@ -87,6 +87,11 @@ fn every_version_is_listed_as_java_lists_it() {
                         java.rows(sql),
                         "{sql} on {source}, {versions}, {push_down}"
                     );
+                }
+                if turn % 3 == 0 {
+                    let found =
+                        on_ballista.cluster_rows(&sql.replace("FROM c", &format!("FROM {cells}")));
+                    assert_eq!(found, java.rows(sql), "{sql} on Ballista, {source}");
                 }
             }
         }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::fixture::{PARTITIONS, STRATEGIES};
 use super::session::{Definition, SOURCES, Session, comparable};
-use crate::support::{Table, admin, count_from_env};
+use crate::support::{Table, admin, ballista, count_from_env};
 
 const QUERIES_PER_TABLE: u64 = 50;
 const NUMBERS: &[&str] = &["s", "b", "phoenix", "phoenix_unsigned", "ordered"];
@@ -243,6 +243,8 @@ fn run_table(seed: u64) -> usize {
     memory.rows(&format!("CREATE TABLE t ({})", definition.columns));
     memory.rows(&format!("INSERT INTO t VALUES {}", rows.join(", ")));
     let sources = SOURCES.map(|(name, url)| (name, Session::with(&url(&table), &definition)));
+    let on_ballista =
+        SOURCES.map(|(_, url)| Session::on(ballista()).define(&url(&table), &definition));
     if rng.bool() {
         admin().major_compact(&table).unwrap();
     }
@@ -265,6 +267,13 @@ fn run_table(seed: u64) -> usize {
                  {definition:?}\n{sql}"
             );
         }
+        let source = case.pick(&[0, 1, 2, 3, 3]);
+        on_ballista[source].split(case.pick(&STRATEGIES), 6, case.pick(&[true, true, false]));
+        let rows = on_ballista[source].cluster_rows(&sql);
+        assert_eq!(
+            rows, expected,
+            "seed {seed}, Ballista, source {source}\n{definition:?}\n{sql}"
+        );
         found += usize::from(!expected.is_empty());
     }
     found

@@ -3,13 +3,14 @@
 use std::cell::Cell;
 
 use super::session::{Definition, SOURCES, Session, comparable};
-use crate::support::{Table, count_from_env};
+use crate::support::{Table, ballista, count_from_env};
 
 pub const STRATEGIES: [&str; 5] = ["auto", "region", "uniform", "exact", "merge"];
 pub const PARTITIONS: [usize; 3] = [1, 2, 16];
 
 pub struct Fixture {
     pub sources: Vec<(&'static str, Session)>,
+    on_ballista: Vec<Session>,
     pub memory: Session,
     queries: Cell<usize>,
 }
@@ -32,9 +33,16 @@ impl Fixture {
         if !values.is_empty() {
             memory.rows(&format!("INSERT INTO t VALUES {values}"));
         }
-        let sources = SOURCES.map(|(name, url)| (name, Session::with(&url(table), &definition)));
+        let urls = SOURCES.map(|(name, url)| (name, url(table)));
+        let local = urls
+            .iter()
+            .map(|(name, url)| (*name, Session::with(url, &definition)));
+        let remote = urls
+            .iter()
+            .map(|(_, url)| Session::on(ballista()).define(url, &definition));
         Self {
-            sources: sources.into(),
+            sources: local.collect(),
+            on_ballista: remote.collect(),
             memory,
             queries: Cell::new(0),
         }
@@ -64,6 +72,7 @@ impl Fixture {
 
     /// Runs `sql` on each source: with every strategy, at each partition count and with push-down
     /// on and off. The pairings turn from query to query; `HBASE_TEST_PAIRINGS=6` runs them all.
+    /// Then it runs on Ballista.
     #[track_caller]
     pub fn agree(&self, sql: &str) -> Vec<String> {
         let expected = self.memory.rows(sql);
@@ -84,12 +93,24 @@ impl Fixture {
             session.split("auto", 16, true);
             assert_eq!(session.rows(sql), expected, "{sql:.500} on {source}");
         }
+        for turn in pairings {
+            // One of the live sources, and the snapshot.
+            for source in [turn % 3, 3] {
+                let (session, name) = (&self.on_ballista[source], SOURCES[source].0);
+                session.split(STRATEGIES[(turn + source) % 5], 6, turn % 4 > 0);
+                assert_eq!(
+                    session.cluster_rows(sql),
+                    expected,
+                    "{sql:.500} on Ballista, {name}"
+                );
+            }
+        }
         expected
     }
 
     #[track_caller]
     pub fn fails(&self, sql: &str, words: &[&str]) {
-        for session in self.sessions() {
+        for session in self.sessions().chain(&self.on_ballista) {
             session.fails(sql, words);
         }
     }

@@ -11,5 +11,5 @@ mod java;
 mod nulls;
 mod phoenix;
 mod provider;
-mod session;
+pub mod session;
 mod tpch;

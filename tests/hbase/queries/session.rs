@@ -4,12 +4,13 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::SessionContext;
 use tokio::runtime::Runtime;
 
-use crate::support::Table;
+use crate::support::{Ballista, Table};
 
 type Locate = fn(&Table) -> String;
 
@@ -36,9 +37,31 @@ impl Session {
     /// A session whose table `t` is at `url`. `definition` holds the columns and the options.
     #[track_caller]
     pub fn with(url: &str, definition: &Definition) -> Self {
+        Self::new().define(url, definition)
+    }
+
+    pub fn on(cluster: &Ballista) -> Self {
         let session = Self::new();
-        session.rows(&definition.statement("t", url));
+        datafusion_hbase::ballista::attach(&session.0, &cluster.url).unwrap();
         session
+    }
+
+    #[track_caller]
+    pub fn define(self, url: &str, definition: &Definition) -> Self {
+        self.rows(&definition.statement("t", url));
+        self
+    }
+
+    /// As `rows`, and none of the work may stay in this process.
+    #[track_caller]
+    pub fn cluster_rows(&self, sql: &str) -> Vec<String> {
+        let (plan, shown) = (self.plan(sql), self.explain(sql));
+        let scans = shown.contains("ClusterQueryExec") || shown.contains("HBaseScanExec");
+        let stays = plan
+            .exists(|node| Ok(node.name() != "ClusterQueryExec"))
+            .unwrap();
+        assert!(!(scans && stays), "{sql:.500}: {shown:.3000}");
+        self.rows(sql)
     }
 
     pub fn try_rows(&self, sql: &str) -> Result<Vec<String>> {

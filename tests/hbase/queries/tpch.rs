@@ -11,7 +11,7 @@ use tpchgen::text::TextPool;
 use tpchgen_arrow::*;
 
 use super::session::{Definition, SOURCES, Session};
-use crate::support::{Table, count_from_env};
+use crate::support::{Table, ballista, count_from_env};
 
 /// The specification's values, but for a few that would find no rows at a small scale.
 const PARAMETERS: [&str; 22] = [
@@ -107,6 +107,7 @@ fn all_queries_equal_their_answers_in_memory() {
     let scale = count_from_env("HBASE_TEST_TPCH_THOUSANDTHS", 4) as f64 / 1000.0;
     let memory = Session::new();
     let sessions = SOURCES.map(|_| Session::new());
+    let on_ballista = ["native", "snapshot"].map(|source| (source, Session::on(ballista())));
     let mut stored = Vec::new();
     for (index, (name, key, rows)) in tables(scale).into_iter().enumerate() {
         let schema = rows.schema();
@@ -140,8 +141,12 @@ fn all_queries_equal_their_answers_in_memory() {
             written,
             memory.rows(&format!("SELECT count(*) FROM {name}"))
         );
-        for (session, (_, url)) in sessions.iter().zip(SOURCES) {
-            session.rows(&definition.statement(name, &url(&table)));
+        for (session, (source, url)) in sessions.iter().zip(SOURCES) {
+            let statement = definition.statement(name, &url(&table));
+            session.rows(&statement);
+            if let Some((_, session)) = on_ballista.iter().find(|(name, _)| *name == source) {
+                session.rows(&statement);
+            }
         }
         stored.push(table);
     }
@@ -155,6 +160,14 @@ fn all_queries_equal_their_answers_in_memory() {
         );
         for (session, (source, _)) in sessions.iter().zip(SOURCES) {
             assert_eq!(session.rows(&sql), expected, "query {number} on {source}");
+        }
+        for (source, session) in &on_ballista {
+            session.split("auto", 7, true);
+            assert_eq!(
+                session.cluster_rows(&sql),
+                expected,
+                "query {number} on Ballista, {source}"
+            );
         }
     }
 }

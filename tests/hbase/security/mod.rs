@@ -4,6 +4,7 @@
 //! `HBASE_SECURE_SANDBOX` names the directory of a running secure sandbox with HDFS to reuse.
 
 mod access;
+mod ballista;
 mod protection;
 mod refusals;
 mod tap;
@@ -156,10 +157,14 @@ impl Client {
     fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hbase-sql"));
         command.args(["--no-init", "--format", "csv"]).env_clear();
-        command.envs(security().environment()).stdin(Stdio::null());
+        self.set_environment(command.stdin(Stdio::null()));
+        command
+    }
+
+    fn set_environment(&self, command: &mut Command) {
+        command.envs(security().environment());
         command.env("KRB5CCNAME", self.home.path().join("tickets"));
         command.envs(self.variables.iter().cloned());
-        command
     }
 
     /// Defines `t`.

@@ -1,5 +1,6 @@
 //! Tests that run `hbase-sql`.
 
+mod ballista;
 mod catalog;
 mod commands;
 mod infer;
@@ -87,7 +88,7 @@ fn csv(location: &str, sql: &str) -> Run {
     run(&[location, "--format", "csv", "-c", sql])
 }
 
-fn send_signal(process: &std::process::Child, signal: i32) {
+pub fn send_signal(process: &std::process::Child, signal: i32) {
     // SAFETY: it takes no pointer, and the child has not been waited for, so the id is its own.
     assert_eq!(unsafe { libc::kill(process.id() as i32, signal) }, 0);
 }

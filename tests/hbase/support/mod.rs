@@ -3,6 +3,8 @@
 //! Everything here blocks, and panics on failure. In an async test whose own tasks must keep
 //! running meanwhile, use the multi-threaded runtime.
 
+mod ballista;
+
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::net::SocketAddr;
@@ -12,6 +14,8 @@ use std::time::{Duration, Instant};
 
 use datafusion_hbase::sandbox::{Admin, Edit, GatewayKind, Sandbox, SandboxError, TableSpec};
 use parking_lot::Mutex;
+
+pub use ballista::Ballista;
 
 /// For a table of one region.
 pub const NO_SPLITS: [&str; 0] = [];
@@ -26,6 +30,12 @@ pub fn cluster() -> &'static Sandbox {
 
 pub fn admin() -> &'static Admin {
     cluster().admin()
+}
+
+/// The scheduler and the two executors, of two cores each, that all tests share. Never kill them.
+pub fn ballista() -> &'static Ballista {
+    static BALLISTA: LazyLock<Ballista> = LazyLock::new(|| Ballista::start(&[2, 2], |_| {}));
+    &BALLISTA
 }
 
 /// A gateway of this kind on the shared cluster, started on first use.

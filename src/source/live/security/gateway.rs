@@ -9,8 +9,8 @@ use super::sasl::{Layer, MAX_TOKEN_BYTES, Protection, Step, invalid, with_length
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::Options;
 
-const PROTECTION: &str = "hbase.thrift.security.qop";
-const PRINCIPAL: &str = "hbase.thrift.kerberos.principal";
+pub(super) const PROTECTION: &str = "hbase.thrift.security.qop";
+pub(super) const PRINCIPAL: &str = "hbase.thrift.kerberos.principal";
 
 /// The status that starts each message of the negotiation.
 const START: u8 = 1;

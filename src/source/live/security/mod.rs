@@ -3,6 +3,7 @@
 //! A handshake fails with an [`io::Error`]. [`refusal`] tells those that a new connection would
 //! meet again from a socket that merely broke.
 
+mod demands;
 mod gateway;
 mod gssapi;
 mod kerberos;
@@ -16,12 +17,29 @@ mod tls;
 use std::io;
 use std::time::Duration;
 
+pub(crate) use demands::Demands;
 pub(super) use gateway::{GatewaySecurity, SaslFrames};
 pub(crate) use login::Login;
 pub(super) use native::{Channel, Handshake, NativeSecurity};
 
 use super::recovery::{Failure, Recovery};
 use crate::error::{Error, ErrorKind, Result};
+
+/// The options of Kerberos and TLS.
+#[cfg(feature = "ballista")]
+pub(crate) const OPTIONS: [&str; 11] = [
+    kerberos::AUTHENTICATION,
+    native::PROTECTION,
+    native::REGION_SERVER,
+    native::MASTER,
+    gateway::PROTECTION,
+    gateway::PRINCIPAL,
+    login::KEYTAB,
+    login::USER,
+    tls::ENABLED,
+    tls::TRUSTSTORE,
+    tls::KEYSTORE,
+];
 
 /// The options among an `hbase-site.xml`'s properties. Such a file often holds the settings of a
 /// feature that is off, which as options would switch it on.

@@ -1,0 +1,51 @@
+//! The client's side: which parts of a query go to the cluster, and how their rows come back.
+
+mod fragment;
+mod job;
+mod planner;
+mod query;
+
+use std::sync::Arc;
+
+use ballista_core::config::BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE;
+use ballista_core::extension::SessionConfigExt;
+use ballista_core::optimizer::with_ballista_optimizer_rules;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::SessionContext;
+
+use planner::ClusterPlanner;
+pub(crate) use query::ClusterQueryExec;
+
+use super::MAX_MESSAGE_BYTES;
+use crate::error::Result;
+
+/// Makes `context` run its queries over HBase tables on the scheduler at `df://host:port`.
+/// It connects at the first query.
+///
+/// What only this process knows stays here: other tables, functions of your own, and the writing
+/// of `INSERT` and `COPY`. The session gains Ballista's settings and its optimiser's defaults.
+pub fn attach(context: &SessionContext, scheduler: &str) -> Result<()> {
+    let planner = Arc::new(ClusterPlanner::new(scheduler.parse()?));
+    let state = context.state();
+    let before = state.config_options();
+    let mut config = (state.config().clone().upgrade_for_ballista()).set_usize(
+        BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
+        MAX_MESSAGE_BYTES as usize,
+    );
+    // Types stay as they are without a cluster, since our executors keep views small.
+    let options = config.options_mut();
+    options.sql_parser = before.sql_parser.clone();
+    options.execution = before.execution.clone();
+    // As joins, which is Ballista's way, subqueries of several rows would silently repeat rows.
+    options
+        .optimizer
+        .enable_physical_uncorrelated_scalar_subquery = true;
+    let rules = with_ballista_optimizer_rules(state.optimizers());
+    *context.state_ref().write() = SessionStateBuilder::new_from_existing(state)
+        .with_session_id(context.session_id())
+        .with_config(config)
+        .with_optimizer_rules(rules)
+        .with_query_planner(planner)
+        .build();
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! Queries on several machines, with Apache DataFusion Ballista.
+//!
+//! Run one [`Scheduler`] and any number of [`Executor`]s, here or as `hbase-sql scheduler` and
+//! `hbase-sql executor`, and [`attach`] a session to them. Ballista authenticates no one: whoever
+//! reaches their ports can read all that they can.
+//!
+//! ```no_run
+//! # async fn example() -> datafusion_hbase::Result<()> {
+//! let context = datafusion_hbase::session_context(Default::default());
+//! datafusion_hbase::ballista::attach(&context, "df://scheduler:50050")?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod failure;
+mod server;
+mod shipped;
+mod url;
+
+use std::sync::LazyLock;
+
+use datafusion::execution::SessionState;
+
+pub(crate) use client::ClusterQueryExec;
+pub use client::attach;
+pub use server::{Executor, ExecutorConfig, Scheduler};
+
+/// The largest plan, or batch of results, that one process sends another.
+const MAX_MESSAGE_BYTES: u32 = 256 << 20;
+
+/// A session with exactly the functions that executors have.
+fn functions() -> &'static SessionState {
+    static STATE: LazyLock<SessionState> =
+        LazyLock::new(|| crate::session_context(Default::default()).state());
+    &STATE
+}

@@ -1,0 +1,213 @@
+//! The process that runs tasks.
+
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::num::NonZeroUsize;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ballista_core::registry::BallistaFunctionRegistry;
+use ballista_core::serde::protobuf::ExecutorStoppedParams;
+use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
+use ballista_core::utils::{GrpcClientConfig, create_grpc_client_endpoint};
+use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
+use ballista_executor::metrics::ExecutorMetricCollectionPolicy;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use tempfile::TempDir;
+use tokio::time::{Instant, sleep};
+
+use super::HEARTBEAT;
+use super::stage::Engine;
+use crate::ballista::MAX_MESSAGE_BYTES;
+use crate::ballista::url::SchedulerUrl;
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::live::background;
+
+/// How long a scheduler that was started at the same moment may take to listen.
+const SCHEDULER_PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(20);
+
+/// Where an [`Executor`] listens, and what it may use.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ExecutorConfig {
+    /// By default, loopback.
+    pub bind: IpAddr,
+    /// The name by which clients and other executors reach it. By default, its address.
+    pub advertise: Option<String>,
+    /// For clients and other executors, which fetch rows. The default, 0, takes a free port.
+    pub port: u16,
+    /// For the scheduler. The default, 0, takes a free port.
+    pub control_port: u16,
+    /// How many partitions it runs at once. By default, the machine's cores.
+    pub cores: Option<NonZeroUsize>,
+    /// Where it makes a private directory for rows between stages. By default, the system's.
+    pub work_dir: PathBuf,
+}
+
+impl Default for ExecutorConfig {
+    fn default() -> Self {
+        Self {
+            bind: Ipv4Addr::LOCALHOST.into(),
+            advertise: None,
+            port: 0,
+            control_port: 0,
+            cores: None,
+            work_dir: std::env::temp_dir(),
+        }
+    }
+}
+
+/// A running executor, of which a process has one. It also stops on SIGINT and SIGTERM.
+///
+/// Dropping it removes its files and tells the scheduler, which [`shutdown`](crate::shutdown) awaits.
+#[derive(Debug)]
+pub struct Executor {
+    id: String,
+    scheduler: SchedulerUrl,
+    service: SpawnedTask<ballista_core::error::Result<()>>,
+    _directory: TempDir,
+}
+
+impl Executor {
+    /// Returns when it has joined the scheduler at `df://host:port`. It reads HBase with `options`
+    /// as its credentials. Those are the options of `CREATE EXTERNAL TABLE`.
+    pub async fn start(
+        scheduler: &str,
+        config: ExecutorConfig,
+        options: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self> {
+        let scheduler: SchedulerUrl = scheduler.parse()?;
+        let codec = super::codec(options)?;
+        let directory = private_directory(&config)?;
+        let endpoint =
+            create_grpc_client_endpoint(scheduler.http(), Some(&GrpcClientConfig::default()))
+                .map_err(|cause| scheduler.unreachable(&cause))?;
+        let deadline = Instant::now() + SCHEDULER_PATIENCE;
+        while let Err(cause) = endpoint.connect().await {
+            if Instant::now() > deadline {
+                return Err(scheduler.unreachable(&cause));
+            }
+            sleep(10 * POLL).await;
+        }
+
+        let [port, grpc_port] = free_ports(&config)?;
+        let host = match config.bind {
+            IpAddr::V4(address) => address.to_string(),
+            IpAddr::V6(address) => format!("[{address}]"),
+        };
+        let (spills, functions) = (directory.path().to_owned(), crate::ballista::functions());
+        let process = ExecutorProcessConfig {
+            // With neither, the scheduler takes the address that it sees.
+            external_host: (config.advertise)
+                .or_else(|| (!config.bind.is_unspecified()).then(|| host.clone())),
+            bind_host: host,
+            port,
+            grpc_port,
+            scheduler_host: scheduler.host.clone(),
+            scheduler_port: scheduler.port,
+            // The scheduler names itself in each task, but cannot know how it is reached from here.
+            override_create_grpc_client_endpoint: Some(Arc::new(move |_| Ok(endpoint.clone()))),
+            vcores: config.cores.map_or(0, NonZeroUsize::get),
+            work_dir: Some(directory.path().display().to_string()),
+            executor_heartbeat_interval_seconds: HEARTBEAT.as_secs(),
+            metric_collection_policy: ExecutorMetricCollectionPolicy::Off,
+            grpc_max_decoding_message_size: MAX_MESSAGE_BYTES,
+            grpc_max_encoding_message_size: MAX_MESSAGE_BYTES,
+            override_execution_engine: Some(Arc::new(Engine::new())),
+            override_function_registry: Some(Arc::new(BallistaFunctionRegistry::from(functions))),
+            override_runtime_producer: Some(Arc::new(move |_| {
+                super::runtime(RuntimeEnvBuilder::new().with_temp_file_path(&spills))
+            })),
+            override_config_producer: Some(Arc::new(super::base_config)),
+            override_logical_codec: Some(codec.clone()),
+            override_physical_codec: Some(codec),
+            ..ExecutorProcessConfig::default()
+        };
+        let health = process.health.clone();
+        let mut executor = Self {
+            id: process.executor_id.clone(),
+            scheduler,
+            service: SpawnedTask::spawn(start_executor_process(process.into())),
+            _directory: directory,
+        };
+        while !health.is_ready() {
+            tokio::select! {
+                error = executor.failure() => {
+                    let message = "cannot join; the scheduler must be able to call back, so check the URL, --bind and --advertise";
+                    return Err(error.context(message));
+                }
+                () = sleep(POLL) => {}
+            }
+        }
+        Ok(executor)
+    }
+
+    /// Serves until it fails, or has lost its scheduler.
+    pub async fn run(mut self) -> Error {
+        self.failure().await
+    }
+
+    async fn failure(&mut self) -> Error {
+        let message = format!("the executor of {} has stopped", self.scheduler);
+        let stopped = Error::new(ErrorKind::Unavailable, message);
+        match (&mut self.service).await {
+            Ok(Ok(())) => {
+                stopped.caused_by("the scheduler has gone, or has given it up; start it again")
+            }
+            Ok(Err(cause)) => stopped.caused_by(cause),
+            Err(cause) => stopped.caused_by(cause),
+        }
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        let farewell = ExecutorStoppedParams {
+            executor_id: self.id.clone(),
+            reason: "it was stopped".into(),
+        };
+        let url = self.scheduler.http();
+        // If this fails, the scheduler notices the missing heartbeats.
+        background::spawn(async move {
+            if let Ok(mut scheduler) = SchedulerGrpcClient::connect(url).await {
+                let _ = scheduler.executor_stopped(farewell).await;
+            }
+        });
+    }
+}
+
+/// Its files hold the tables' rows.
+fn private_directory(config: &ExecutorConfig) -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let builder = builder
+        .prefix("hbase-executor-")
+        .permissions(PermissionsExt::from_mode(0o700));
+    builder.tempdir_in(&config.work_dir).map_err(|cause| {
+        let parent = config.work_dir.display();
+        Error::invalid(format!(
+            "cannot make a directory in {parent}; choose another"
+        ))
+        .caused_by(cause)
+    })
+}
+
+/// Ballista binds its ports itself, and would not report one that is taken.
+fn free_ports(config: &ExecutorConfig) -> Result<[u16; 2]> {
+    let claim = |port| {
+        let listener = TcpListener::bind((config.bind, port));
+        listener
+            .and_then(|listener| Ok((listener.local_addr()?.port(), listener)))
+            .map_err(|cause| {
+                let message = format!(
+                    "cannot listen at {} on port {port}; choose another",
+                    config.bind
+                );
+                Error::invalid(message).caused_by(cause)
+            })
+    };
+    let claimed = [claim(config.port)?, claim(config.control_port)?];
+    Ok(claimed.map(|(port, _)| port))
+}

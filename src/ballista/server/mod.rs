@@ -1,0 +1,67 @@
+//! The scheduler and the executors.
+
+mod connections;
+mod executor;
+mod scheduler;
+mod stage;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ballista_core::config::BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE;
+use ballista_core::extension::SessionConfigExt;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::prelude::SessionConfig;
+
+pub use executor::{Executor, ExecutorConfig};
+pub use scheduler::Scheduler;
+
+use super::MAX_MESSAGE_BYTES;
+use super::shipped::Codec;
+use crate::error::Result;
+use crate::options::Options;
+use crate::source::PORTABLE_OPTIONS;
+use crate::source::live::security;
+use crate::table::HBaseSettings;
+
+const HEARTBEAT: Duration = Duration::from_secs(3);
+/// After this much silence, an executor's work is given to the others.
+const EXECUTOR_TIMEOUT: Duration = Duration::from_secs(15);
+const OWN_OPTIONS: [&str; 5] = [
+    "aws.access_key_id",
+    "aws.secret_access_key",
+    "aws.session_token",
+    "hbase.host_map",
+    "hbase.user",
+];
+
+/// A codec whose tables use these options.
+fn codec(options: impl IntoIterator<Item = (String, String)>) -> Result<Arc<Codec>> {
+    let mut own: Options = options.into_iter().collect();
+    let mut unknown = own.clone();
+    for key in [&OWN_OPTIONS[..], &security::OPTIONS, &PORTABLE_OPTIONS].concat() {
+        unknown.take(key);
+    }
+    unknown.finish()?;
+    // It chooses among the clusters of one ZooKeeper, which only a table's definition may do.
+    own.take("zookeeper.znode.parent");
+    Ok(Codec::new(own))
+}
+
+/// What a client's settings are laid over.
+fn base_config() -> SessionConfig {
+    SessionConfig::new_with_ballista()
+        .with_option_extension(HBaseSettings::default())
+        .set_usize(
+            BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
+            MAX_MESSAGE_BYTES as usize,
+        )
+}
+
+/// Without the local file system, a stranger's plan can neither read a keytab nor write a file.
+fn runtime(builder: RuntimeEnvBuilder) -> datafusion::error::Result<Arc<RuntimeEnv>> {
+    let runtime = builder.build_arc()?;
+    runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
+    Ok(runtime)
+}

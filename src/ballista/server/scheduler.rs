@@ -1,0 +1,150 @@
+//! The process that plans queries, and hands their tasks to the executors.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use ballista_scheduler::cluster::memory::{InMemoryClusterState, InMemoryJobState};
+use ballista_scheduler::cluster::{BallistaCluster, ClusterState};
+use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
+use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service_with_listener};
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
+use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
+use futures::FutureExt;
+use tokio::net::{TcpListener, TcpSocket};
+
+use super::EXECUTOR_TIMEOUT;
+use crate::ballista::{MAX_MESSAGE_BYTES, failure};
+use crate::error::{Error, ErrorKind, Result};
+use crate::table::{HBaseSettings, SessionStateBuilderExt};
+
+/// Tasks cannot take over each other's keys, so small splits have to even out the work.
+const SPLITS_PER_CORE: u64 = 4;
+/// A client removes its results when it has read them. This is for one that was killed.
+const RESULT_SECONDS: u64 = 24 * 3600;
+const FINISHED_JOB_SECONDS: u64 = 60;
+
+/// A running scheduler. Dropping it closes its port.
+#[derive(Debug)]
+pub struct Scheduler {
+    address: SocketAddr,
+    service: SpawnedTask<ballista_core::error::Result<()>>,
+}
+
+impl Scheduler {
+    /// Listens at `address`; port 0 takes a free one. It reads HBase to plan splits, with
+    /// `options` as its credentials. Those are the options of `CREATE EXTERNAL TABLE`.
+    pub async fn start(
+        address: SocketAddr,
+        options: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self> {
+        let codec = super::codec(options)?;
+        let cannot_listen = |cause| {
+            let message = format!("cannot listen at {address}; choose another address or port");
+            Error::invalid(message).caused_by(cause)
+        };
+        let listener = listen(address).map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        let config = SchedulerConfig {
+            bind_port: address.port(),
+            task_distribution: TaskDistributionPolicy::RoundRobin,
+            executor_timeout_seconds: EXECUTOR_TIMEOUT.as_secs(),
+            no_executors_grace_period_seconds: EXECUTOR_TIMEOUT.as_secs(),
+            expire_dead_executor_interval_seconds: 1,
+            finished_job_data_clean_up_interval_seconds: RESULT_SECONDS,
+            finished_job_state_clean_up_interval_seconds: FINISHED_JOB_SECONDS,
+            grpc_server_max_decoding_message_size: MAX_MESSAGE_BYTES,
+            grpc_server_max_encoding_message_size: MAX_MESSAGE_BYTES,
+            grpc_client_max_message_size: MAX_MESSAGE_BYTES,
+            override_logical_codec: Some(codec.clone()),
+            override_physical_codec: Some(codec),
+            ..SchedulerConfig::default()
+        };
+        let executors = Arc::new(InMemoryClusterState::default());
+        let members = executors.clone();
+        let jobs = InMemoryJobState::new(
+            config.scheduler_id.clone(),
+            Arc::new(move |config| {
+                session(config, &members).map_err(|error| failure::pack(error, "the scheduler"))
+            }),
+            Arc::new(super::base_config),
+        );
+        let cluster = BallistaCluster::new(executors, Arc::new(jobs));
+        let scheduler =
+            create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config.into());
+        let scheduler = scheduler.await.map_err(stopped)?;
+        let service = SpawnedTask::spawn(start_grpc_service_with_listener(listener, scheduler));
+        Ok(Self { address, service })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until it fails.
+    pub async fn run(self) -> Error {
+        match self.service.join_unwind().await {
+            Ok(Ok(())) => stopped("its port was closed"),
+            Ok(Err(cause)) => stopped(cause),
+            Err(cause) => stopped(cause),
+        }
+    }
+}
+
+fn stopped(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::new(ErrorKind::Unavailable, "the scheduler has stopped").caused_by(cause)
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+    socket.set_reuseaddr(true)?;
+    // Connections inherit it. Without it, each of a query's small messages may wait 40 ms.
+    socket.set_nodelay(true)?;
+    socket.bind(address)?;
+    socket.listen(1024)
+}
+
+/// The session of one query: the client's settings, fitted to the executors that are there now.
+fn session(
+    mut config: SessionConfig,
+    cluster: &InMemoryClusterState,
+) -> datafusion::error::Result<SessionState> {
+    let executors = cluster
+        .registered_executor_metadata()
+        .now_or_never()
+        .unwrap_or_default();
+    let cores: u64 = executors
+        .iter()
+        .map(|e| u64::from(e.specification.vcores))
+        .sum();
+    if cores == 0 {
+        let message = "there is no executor; start one with `hbase-sql executor`";
+        return Err(Error::new(ErrorKind::Unavailable, message).into());
+    }
+    let options = config.options_mut();
+    let mut settings = HBaseSettings::of(options);
+    settings.rebalance = false;
+    settings.partitions.get_or_insert(SPLITS_PER_CORE * cores);
+    // Each executor enforces these by itself.
+    let share = |limit: u64| (limit / executors.len() as u64).max(1);
+    settings.max_calls_per_server = share(settings.max_calls_per_server);
+    settings.max_bytes_per_second = settings.max_bytes_per_second.map(share);
+    options.extensions.insert(settings);
+    options.execution.target_partitions = options.execution.target_partitions.max(cores as usize);
+    // A filter cannot pass from one task to another.
+    options.set(
+        "datafusion.optimizer.enable_dynamic_filter_pushdown",
+        "false",
+    )?;
+    let builder = SessionStateBuilder::new()
+        .with_config(config)
+        .with_runtime_env(super::runtime(RuntimeEnvBuilder::new())?);
+    Ok(builder.with_default_features().with_hbase().build())
+}

@@ -1,0 +1,9 @@
+//! Tables and scans as they travel from the client to the scheduler, and on to the executors.
+
+mod codec;
+mod definition;
+mod scan;
+mod source;
+mod table;
+
+pub(super) use codec::Codec;

@@ -1,0 +1,162 @@
+//! Every row once, however Ballista deals out the splits.
+
+use super::*;
+
+/// Each query, and how many times it names the table.
+const QUERIES: [(&str, u64); 19] = [
+    ("SELECT * FROM t", 1),
+    ("SELECT count(*), sum(n), count(DISTINCT k) FROM t", 1),
+    ("SELECT s, count(*), max(k) FROM t GROUP BY s", 1),
+    ("SELECT * FROM t ORDER BY k DESC", 1),
+    ("SELECT * FROM t ORDER BY n, k LIMIT 700 OFFSET 3", 1),
+    (
+        "SELECT k, sum(n) OVER (ORDER BY k), rank() OVER (PARTITION BY s ORDER BY n) FROM t",
+        1,
+    ),
+    ("SELECT s, n, count(*) FROM t GROUP BY ROLLUP (s, n)", 1),
+    (
+        "SELECT k FROM t UNION ALL SELECT s FROM t UNION ALL SELECT 'x' UNION ALL SELECT k FROM t",
+        3,
+    ),
+    (
+        "SELECT count(*) FROM (SELECT k FROM t UNION SELECT s FROM t)",
+        2,
+    ),
+    (
+        "SELECT n, sum(c) FROM (SELECT n, count(*) c FROM t GROUP BY n \
+      UNION ALL SELECT n, count(s) FROM t GROUP BY n) GROUP BY n",
+        2,
+    ),
+    (
+        "SELECT s FROM t EXCEPT SELECT lpad(n::VARCHAR, 100, '0') FROM t WHERE coalesce(n, 0) < 5",
+        2,
+    ),
+    ("SELECT a.k, b.k FROM t a JOIN t b ON a.n = b.k::BIGINT", 2),
+    (
+        "SELECT a.k, b.k FROM t a LEFT JOIN t b ON a.n = b.k::BIGINT - 200",
+        2,
+    ),
+    (
+        "SELECT a.k, b.k FROM t a FULL JOIN t b ON a.n + 1800 = b.k::BIGINT",
+        2,
+    ),
+    (
+        "SELECT a.k, b.s FROM t a LEFT JOIN (SELECT DISTINCT s FROM t) b ON a.n < b.s::BIGINT",
+        2,
+    ),
+    ("SELECT count(*) FROM t a, (SELECT DISTINCT s FROM t) b", 2),
+    (
+        "SELECT k FROM t a WHERE NOT EXISTS (SELECT 1 FROM t b WHERE b.n = a.k::BIGINT)",
+        2,
+    ),
+    (
+        "SELECT k FROM t WHERE k::BIGINT IN (SELECT n FROM t) OR s LIKE '%7'",
+        2,
+    ),
+    (
+        "SELECT k, n - (SELECT max(n) FROM t) FROM t WHERE n + 0 > (SELECT avg(n) FROM t)",
+        3,
+    ),
+];
+
+#[test]
+fn unions_and_joins_read_each_row_once() {
+    let (table, memory) = (numbers(), in_memory());
+    // A join is broadcast or shuffled, by the adaptive planner or the static one.
+    let plans = [(true, 1 << 20), (true, 0), (false, 1 << 20), (false, 0)];
+    let urls = [table.native_url(), table.snapshot_url(), table.thrift_url()];
+    let sessions = urls.map(|url| client(ballista(), &url));
+    for (turn, (sql, scans)) in QUERIES.into_iter().enumerate() {
+        let expected = memory.rows(sql);
+        for (plan, (is_adaptive, broadcast_bytes)) in plans.into_iter().enumerate() {
+            let source = if plan == 0 { 0 } else { (turn + plan) % 3 };
+            let session = &sessions[source];
+            // These strategies read no row to plan. Four cores get 3 or 21 splits.
+            session.split(["uniform", "region"][(turn + plan) / 3 % 2], 7, true);
+            session.set("ballista.planner.adaptive.enabled", is_adaptive);
+            session.set(
+                "ballista.optimizer.broadcast_join_threshold_bytes",
+                broadcast_bytes,
+            );
+            let before = rows_read(&table);
+            let context = format!("{sql}: source {source}, {is_adaptive}, {broadcast_bytes}");
+            assert!(session.cluster_rows(sql) == expected, "{context}");
+            let read = if source == 1 { 0 } else { scans * ROWS };
+            assert_eq!(rows_read(&table) - before, read, "{context}");
+        }
+    }
+}
+
+#[test]
+fn tiny_and_empty_scans_join_large_ones() {
+    let (table, memory) = (numbers(), in_memory());
+    let session = client(ballista(), &table.native_url());
+    session.split("uniform", 7, true);
+    for sql in [
+        "SELECT a.k, b.k FROM t a JOIN t b ON a.n = b.n WHERE a.k IN ('0001', '0002')",
+        "SELECT a.k, b.k FROM (SELECT * FROM t ORDER BY k LIMIT 3) a LEFT JOIN t b ON a.n = b.n",
+        "SELECT count(*) FROM (SELECT k FROM t LIMIT 5) a, t b",
+        "SELECT count(*) FROM (SELECT k FROM t LIMIT 15000)",
+        "SELECT k FROM t WHERE k = '0007' UNION ALL SELECT k FROM t WHERE k < '' UNION ALL SELECT k FROM t",
+        "SELECT count(*), sum(a.n) FROM t a JOIN t b ON a.k = b.k WHERE b.s = 'none'",
+        "SELECT a.k, b.n FROM t a LEFT JOIN (SELECT * FROM t WHERE s = 'none') b ON a.k = b.k",
+        "SELECT k FROM t WHERE k::BIGINT NOT IN (SELECT n FROM t)",
+        "SELECT k FROM t WHERE n NOT IN (SELECT n FROM t WHERE n > 9)",
+        "SELECT (SELECT n FROM t WHERE k = 'none'), k FROM t WHERE k = (SELECT max(k) FROM t)",
+        "SELECT hbase_encode(n, 'b'), unnest([k, s]) FROM t WHERE k < '0004'",
+    ] {
+        assert!(session.cluster_rows(sql) == memory.rows(sql), "{sql}");
+    }
+    session.fails("SELECT k, (SELECT n FROM t) FROM t", &["more than one row"]);
+}
+
+#[test]
+fn settings_reach_the_cluster() {
+    let table = numbers();
+    let session = client(ballista(), &table.snapshot_url());
+    let plan = |sql: &str| session.rows(sql).concat();
+    session.rows("SET hbase.split_strategy = 'uniform'");
+    // Four splits for each of four cores, rounded up to six in each region.
+    let by_default = plan("EXPLAIN SELECT count(*) FROM t");
+    assert!(
+        by_default.contains("partitions=18, strategy=uniform, rebalance=false"),
+        "{by_default}"
+    );
+    session.rows("SET hbase.splits_per_region = 3");
+    let run = plan("EXPLAIN ANALYZE SELECT count(*) FROM t");
+    let scan = run
+        .lines()
+        .find(|line| line.contains("HBaseScanExec"))
+        .unwrap();
+    assert!(
+        scan.contains("partitions=9,") && scan.contains("output_rows=2.00 K"),
+        "{run}"
+    );
+
+    let live = client(ballista(), &table.native_url());
+    let before = rows_read(&table);
+    assert_eq!(
+        live.cluster_rows("SELECT k FROM t ORDER BY k DESC LIMIT 2"),
+        ["1999", "1998"]
+    );
+    // Planning looks at the first and the last row of each region.
+    assert!(rows_read(&table) - before < 100);
+}
+
+#[test]
+fn a_sorted_result_is_no_larger_than_its_rows() {
+    let table = numbers();
+    let session = client(ballista(), &table.snapshot_url());
+    session.set("datafusion.execution.batch_size", 50);
+    let sql = "SELECT s, [s] FROM t ORDER BY n";
+    let batches =
+        crate::queries::session::block_on(async { session.0.sql(sql).await?.collect().await });
+    let views = batches.unwrap().into_iter().flat_map(|batch| {
+        let nested = batch.column(1).to_data().child_data()[0].clone();
+        [batch.column(0).to_data(), nested]
+    });
+    let bytes: usize = views
+        .map(|data| data.buffers()[1..].iter().map(|b| b.len()).sum::<usize>())
+        .sum();
+    assert_eq!(bytes, 2 * 100 * ROWS as usize);
+}

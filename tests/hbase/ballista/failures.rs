@@ -1,0 +1,144 @@
+//! Processes that die, queries that are dropped, and errors on their way to the client.
+
+use std::path::Path;
+use std::thread;
+
+use datafusion::error::DataFusionError;
+use datafusion_hbase::{Error, ErrorKind};
+
+use super::*;
+use crate::queries::session::block_on;
+
+/// It has several stages, and two of them scan.
+const JOIN: &str =
+    "SELECT a.s, count(*), sum(b.n) FROM t a JOIN t b ON a.n = b.k::BIGINT GROUP BY a.s";
+
+fn slow_client(cluster: &Ballista, table: &Table, bytes_per_second: u64) -> Session {
+    let session = client(cluster, &table.native_url());
+    session.split("auto", 24, true);
+    session.set("hbase.max_bytes_per_second", bytes_per_second);
+    session
+}
+
+fn files_in(directory: &Path) -> usize {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    entries
+        .map(|entry| usize::from(entry.path().is_file()) + files_in(&entry.path()))
+        .sum()
+}
+
+/// `HBASE_TEST_KILLS` sets how many moments are tried.
+#[test]
+fn a_killed_executor_costs_no_row() {
+    let (table, expected) = (numbers(), in_memory().rows(JOIN));
+    for seed in 0..count_from_env("HBASE_TEST_KILLS", 2) {
+        let mut cluster = Ballista::start(&[1, 1], |_| {});
+        let session = slow_client(&cluster, &table, 150_000);
+        session.set(
+            "ballista.optimizer.broadcast_join_threshold_bytes",
+            seed / 2 % 2 * (1 << 20),
+        );
+        // In the first scan or in the second, when it holds results of its own.
+        let moment = seed % 2 * ROWS + fastrand::Rng::with_seed(seed).u64(ROWS / 4..ROWS * 3 / 4);
+        let before = rows_read(&table);
+        let rows = thread::scope(|scope| {
+            let query = scope.spawn(|| session.cluster_rows(JOIN));
+            eventually("the moment has come", || {
+                rows_read(&table) - before > moment
+            });
+            assert!(!query.is_finished());
+            cluster.executors.remove(0);
+            query.join().unwrap()
+        });
+        assert_eq!(rows, expected, "seed {seed}");
+        assert!(
+            rows_read(&table) - before > 2 * ROWS + ROWS / 20,
+            "no work was done again"
+        );
+    }
+}
+
+#[test]
+fn a_cluster_that_falls_apart_is_an_error() {
+    let (table, mut cluster) = (numbers(), Ballista::start(&[1], |_| {}));
+    let session = slow_client(&cluster, &table, 3000);
+    thread::scope(|scope| {
+        scope.spawn(|| session.fails(JOIN, &["executor"]));
+        eventually("it scans", || files_in(cluster.work_dir.path()) > 0);
+        crate::shell::send_signal(&cluster.executors[0].0, libc::SIGTERM);
+    });
+    assert_eq!(cluster.executors[0].0.wait().unwrap().code(), Some(143));
+    assert_eq!(
+        std::fs::read_dir(cluster.work_dir.path()).unwrap().count(),
+        0
+    );
+    session.fails(JOIN, &["no executor", "hbase-sql executor"]);
+    drop(cluster.scheduler);
+    session.fails(JOIN, &["no scheduler answers", &cluster.url]);
+}
+
+#[test]
+fn a_dropped_query_stops_scanning_and_no_query_leaves_files() {
+    let (table, cluster) = (numbers(), Ballista::start(&[1, 1], |_| {}));
+    let open_scanners = || admin().counters(&table).unwrap().open_scanners;
+    let session = slow_client(&cluster, &table, 100);
+    session.split("region", 1, true);
+    let context = session.0.clone();
+    let query = block_on(async {
+        Some(tokio::spawn(async move {
+            context.sql(JOIN).await?.collect().await
+        }))
+    });
+    eventually("it scans", || open_scanners() > 0);
+    query.unwrap().abort();
+    eventually("its scanners are closed", || open_scanners() == 0);
+
+    session.set("hbase.max_bytes_per_second", "default");
+    assert_eq!(session.cluster_rows(JOIN), in_memory().rows(JOIN));
+    eventually("the files are gone", || {
+        files_in(cluster.work_dir.path()) == 0
+    });
+}
+
+#[test]
+fn an_error_arrives_with_its_kind_and_its_words() {
+    let table = Table::with(NO_SPLITS, [Edit::put("it's \"k\"", "f:n", "seven")]);
+    let sql = "SELECT n FROM t";
+    let error = |session: Session| match session.try_rows(sql).unwrap_err().find_root() {
+        DataFusionError::External(cause) => cause
+            .downcast_ref()
+            .map(|e: &Error| (e.kind(), e.to_string()))
+            .unwrap(),
+        other => panic!("{other}"),
+    };
+    let (_, local) = error(Session::with(&table.native_url(), &definition()));
+    let remote = error(client(ballista(), &table.native_url()));
+    assert_eq!(
+        remote,
+        (ErrorKind::Decode, format!("on an executor: {local}"))
+    );
+}
+
+#[test]
+fn a_snapshot_is_the_one_that_was_defined() {
+    let (table, name) = (numbers(), unique("s"));
+    admin().snapshot(&table, &name).unwrap();
+    let session = client(ballista(), &cluster().snapshot_url(&name));
+    admin().delete_snapshot(&name).unwrap();
+    admin().snapshot(&table, &name).unwrap();
+    session.fails(
+        "SELECT count(*) FROM t",
+        &["was defined on", "define the table again"],
+    );
+
+    let taken = (definition().option("hbase.take_snapshot", true))
+        .option("hbase.rootdir", cluster().root());
+    let session = Session::on(ballista()).define(&table.native_url(), &taken);
+    table.write([Edit::put("later", "f:n", "1")]);
+    for _ in 0..2 {
+        assert_eq!(
+            session.cluster_rows("SELECT count(*) FROM t"),
+            [ROWS.to_string()]
+        );
+    }
+}
