@@ -1,8 +1,12 @@
 //! Times this crate and its alternatives on one real HBase: see `docs/performance.md`.
 
+#[allow(dead_code)]
+#[path = "../../tests/hbase/support/ballista.rs"]
+mod ballista;
 mod bench;
 mod contender;
 mod data;
+mod front_ends;
 mod ours;
 mod peers;
 mod report;

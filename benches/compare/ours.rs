@@ -12,8 +12,10 @@ use datafusion_hbase::sweep::{Run, Setting};
 use tokio::runtime::Runtime;
 
 use crate::Result;
+use crate::ballista::Ballista;
 use crate::bench::{Bench, Case, Route, SLOW_HOST};
 use crate::contender::{Contender, Runner, Sample, Usage};
+use crate::front_ends;
 
 /// The default of `hbase.max_calls_per_server`.
 const CALLS_PER_SERVER: usize = 8;
@@ -27,10 +29,25 @@ pub enum Via {
     Elsewhere(&'static str, String),
 }
 
+/// How the SQL is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interface {
+    Rust,
+    /// A new process for each run.
+    Shell,
+    Python,
+    /// Python, with the result as a DataFrame.
+    Pandas,
+    /// From Rust, on a scheduler and two executors that share the workers.
+    Ballista,
+}
+
 /// SQL through DataFusion, with default settings except for those given.
 #[derive(Clone, Debug)]
 pub struct Ours {
     via: Via,
+    interface: Interface,
+    workers: Option<usize>,
     statements: Vec<String>,
     notes: Vec<String>,
     options: Vec<(&'static str, String)>,
@@ -42,6 +59,8 @@ impl Ours {
     pub fn via(via: Via) -> Self {
         Self {
             via,
+            interface: Interface::Rust,
+            workers: None,
             statements: Vec::new(),
             notes: Vec::new(),
             options: Vec::new(),
@@ -52,6 +71,13 @@ impl Ours {
 
     pub fn native() -> Self {
         Self::via(Via::Native)
+    }
+
+    pub fn through(self, interface: Interface) -> Self {
+        match interface {
+            Interface::Rust => self,
+            _ => Self { interface, ..self }.note(format!("through {interface:?}")),
+        }
     }
 
     /// Runs a statement first, and says so in the label.
@@ -81,6 +107,7 @@ impl Ours {
 
     /// More than eight workers also raise the cap on calls to one server.
     pub fn setting(mut self, setting: Setting) -> Self {
+        self.workers = setting.partitions;
         self.notes.push(setting.to_string());
         self.statements.extend(setting.statements());
         if let Some(count) = setting.partitions.filter(|&count| count > CALLS_PER_SERVER) {
@@ -105,6 +132,27 @@ impl Ours {
             isolated: true,
             ..self
         }
+    }
+
+    fn on_ballista<'a>(
+        &self,
+        bench: &'a Bench,
+        case: &'a Case,
+        mut set_up: Vec<String>,
+    ) -> Result<Runner<'a>> {
+        let cores = self.workers.unwrap_or(bench.threads).div_ceil(2);
+        let cluster = Ballista::start(&[cores; 2], |command| {
+            command.args(
+                (case.route == Route::Slow).then(|| format!("-ohbase.host_map=*={SLOW_HOST}")),
+            );
+        });
+        set_up.retain(|statement| !statement.starts_with("SET hbase.partitions"));
+        let session = connect(&bench.runtime, &set_up)?;
+        datafusion_hbase::ballista::attach(&session, &cluster.url)?;
+        Ok(Box::new(move || {
+            let _running = &cluster;
+            measure(&bench.runtime, &session, &case.sql, bench.arguments.explain)
+        }))
     }
 
     fn set_up(&self, bench: &Bench, case: &Case) -> Vec<String> {
@@ -167,6 +215,25 @@ impl Contender for Ours {
             bench.warm_up(case, &plain, &format!("{plain:?} {}", case.sql))?;
         }
         let set_up = self.set_up(bench, case);
+        match self.interface {
+            Interface::Rust => {}
+            Interface::Shell => {
+                let script = format!("{};{}", set_up.join(";"), case.sql);
+                let command = [
+                    env!("CARGO_BIN_EXE_hbase-sql"),
+                    "--no-init",
+                    "--format=csv",
+                    "-c",
+                    &script,
+                ];
+                return Ok(front_ends::process(command.map(String::from).into()));
+            }
+            Interface::Python | Interface::Pandas => {
+                let job = format!("{:?}", self.interface).to_lowercase();
+                return front_ends::python(&[vec![job, case.sql.clone()], set_up].concat());
+            }
+            Interface::Ballista => return self.on_ballista(bench, case, set_up),
+        }
         if self.isolated {
             let job = serde_json::to_string(&(set_up, &case.sql))?;
             return Ok(Box::new(move || {

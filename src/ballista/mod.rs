@@ -28,6 +28,8 @@ pub use server::{Executor, ExecutorConfig, Scheduler};
 
 /// The largest plan, or batch of results, that one process sends another.
 const MAX_MESSAGE_BYTES: u32 = 256 << 20;
+/// The name of a job whose executors report metrics.
+const ANALYZE_JOB: &str = "hbase: EXPLAIN ANALYZE";
 
 /// A session with exactly the functions that executors have.
 fn functions() -> &'static SessionState {

@@ -1,7 +1,7 @@
 """Does a job once for each line of input, and prints a line of JSON about each run.
 
-Arguments: `query` or `pandas`, a table's definition and a query; or `happybase`, the gateway's
-port on 127.0.0.1, a table of narrow rows with evenly spread keys, and a process count.
+Arguments: `python` or `pandas`, a query, and the statements to run before it; or `happybase`, the
+gateway's port on 127.0.0.1, a table of narrow rows with evenly spread keys, and a process count.
 """
 
 import json
@@ -49,9 +49,10 @@ def happybase_job(port: str, table: str, processes: str) -> Job:
     return run
 
 
-def our_job(kind: str, definition: str, query: str) -> Job:
+def our_job(kind: str, query: str, *statements: str) -> Job:
     context = datafusion_hbase.session_context()
-    context.sql(definition)
+    for statement in statements:
+        context.sql(statement)
     # The first conversion imports much of PyArrow.
     context.sql("SELECT 'a'").to_pandas()
     if kind == "pandas":
@@ -70,7 +71,7 @@ def main() -> None:
             time.perf_counter() - start,
             time.process_time() - cpu + other_cpu,
         )
-        if kind == "query":
+        if kind == "python":
             values = [column[0].as_py() for column in result[0].columns]
         else:
             values = [len(result), result["b"].sum()]

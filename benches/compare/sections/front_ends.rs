@@ -1,28 +1,16 @@
 //! The Python package and the command line.
 
-use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::Instant;
-
 use crate::Result;
 use crate::bench::{Bench, Case, Route};
-use crate::contender::{Contender, Runner, Sample, Usage};
+use crate::contender::{Contender, Runner};
 use crate::data::{Keys, Work};
-use crate::ours::{Ours, Via};
-use crate::peers::{self, output};
+use crate::front_ends;
+use crate::ours::{Interface, Ours, Via};
+use crate::peers;
 use crate::report::Report;
 use crate::report::Target::{AtLeast, AtMost};
 
-const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
-
 pub fn python(bench: &Bench, report: &mut Report) -> Result<()> {
-    let interpreter = install_package()?;
-    let python = |job, snapshot| Python {
-        interpreter: &interpreter,
-        job,
-        snapshot,
-    };
     for (data, snapshot) in [
         (bench.medium(), false),
         (bench.medium().keys(Keys::Tenants), false),
@@ -33,7 +21,8 @@ pub fn python(bench: &Bench, report: &mut Report) -> Result<()> {
             true => (Via::Snapshot, "snapshot"),
             false => (Via::Native, "live"),
         };
-        let timings = bench.race(&case, &[&Ours::via(via), &python("query", snapshot)])?;
+        let rust = Ours::via(via);
+        let timings = bench.race(&case, &[&rust, &rust.clone().through(Interface::Python)])?;
         report.timings(&case, &timings);
         report.target(
             format!(
@@ -46,8 +35,9 @@ pub fn python(bench: &Bench, report: &mut Report) -> Result<()> {
     }
 
     let case = Case::query(bench.medium(), Route::Direct, "SELECT * FROM t");
-    let [live, snapshot] = [false, true].map(|snapshot| python("pandas", snapshot));
-    let timings = bench.race(&case, &[&live, &snapshot, &python("happybase", false)])?;
+    let [live, snapshot] =
+        [Via::Native, Via::Snapshot].map(|via| Ours::via(via).through(Interface::Pandas));
+    let timings = bench.race(&case, &[&live, &snapshot, &HappybaseFrame])?;
     report.timings(&case, &timings);
     for (timing, source, least) in [(&timings[0], "live", 5.0), (&timings[1], "snapshot", 30.0)] {
         let measure = format!("Loading a DataFrame, {source}: lead over happybase");
@@ -76,116 +66,28 @@ pub fn one_shot(bench: &Bench, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Builds the wheel in this benchmark's profile, and returns an interpreter that has it.
-fn install_package() -> Result<PathBuf> {
-    let python = peers::install_happybase()?;
-    let pip = ["-m", "pip", "install", "-q", "--disable-pip-version-check"];
-    output(Command::new(&python).args(pip).args(["maturin", "pandas"]))?;
-    let wheels = tempfile::tempdir()?;
-    let mut maturin = Command::new(python.with_file_name("maturin"));
-    maturin.current_dir(Path::new(SOURCE).join("python"));
-    maturin.args(["build", "--auditwheel=skip", "--compression-method=stored"]);
-    maturin.args((!cfg!(debug_assertions)).then_some("--release"));
-    // Build scripts watch these, so leaving them set would rebuild DataFusion.
-    for (name, _) in std::env::vars() {
-        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-            maturin.env_remove(name);
-        }
-    }
-    output(maturin.arg("--out").arg(wheels.path()))?;
-    let wheel = std::fs::read_dir(&wheels)?
-        .next()
-        .ok_or("no wheel")??
-        .path();
-    for flags in [&["--force-reinstall", "--no-deps"][..], &[]] {
-        output(Command::new(&python).args(pip).args(flags).arg(&wheel))?;
-    }
-    Ok(python)
-}
-
-/// A job of `python_worker.py`, in an interpreter that stays up between runs.
+/// Loads a DataFrame.
 #[derive(Debug)]
-struct Python<'a> {
-    interpreter: &'a Path,
-    job: &'static str,
-    snapshot: bool,
-}
+struct HappybaseFrame;
 
-impl Contender for Python<'_> {
+impl Contender for HappybaseFrame {
     fn label(&self) -> String {
-        match (self.is_ours(), self.snapshot) {
-            (true, true) => "datafusion_hbase in Python, snapshot",
-            (true, false) => "datafusion_hbase in Python, native",
-            (false, _) => "happybase, a process for each core",
-        }
-        .to_owned()
-    }
-
-    fn is_ours(&self) -> bool {
-        self.job != "happybase"
+        "happybase, a process for each core".to_owned()
     }
 
     fn prepare<'a>(&'a self, bench: &'a Bench, case: &'a Case) -> Result<Runner<'a>> {
-        let (sandbox, name) = (&bench.sandbox, case.data.name());
-        let via = if self.is_ours() {
-            Via::Native
-        } else {
-            Via::Thrift
-        };
         bench.warm_up(
             case,
-            &Ours::via(via.clone()),
-            &format!("{via:?} {}", case.sql),
+            &Ours::via(Via::Thrift),
+            &format!("Thrift {}", case.sql),
         )?;
-        let mut command = Command::new(self.interpreter);
-        command.arg(Path::new(SOURCE).join("benches/compare/peers/python_worker.py"));
-        command.arg(self.job);
-        if self.is_ours() {
-            let location = match self.snapshot {
-                true => sandbox.snapshot_url(&name),
-                false => format!("{}/{name}", sandbox.native_url()),
-            };
-            command.args([&case.layout.definition("t", &location, &[]), &case.sql]);
-        } else {
-            let port = sandbox.gateway().port().to_string();
-            command.args([port, name, bench.threads.to_string()]);
-        }
-        let mut worker = Worker(
-            command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()?,
-        );
-        let mut replies = BufReader::new(worker.0.stdout.take().ok_or("no pipe")?).lines();
-        // Its first line says that it is ready, and takes no core from whoever runs first.
-        replies.next().transpose()?;
-        let run = move || -> Result<Sample> {
-            worker.start_job()?;
-            let reply = replies.next().ok_or("the Python worker has ended")??;
-            let (seconds, client_cpu, answer) = serde_json::from_str(&reply)?;
-            Ok(Sample {
-                seconds,
-                client_cpu,
-                answer,
-                ..Sample::default()
-            })
-        };
-        Ok(Box::new(run))
-    }
-}
-
-/// Ends when it is dropped, because its input closes.
-struct Worker(Child);
-
-impl Worker {
-    fn start_job(&mut self) -> Result<()> {
-        Ok(writeln!(self.0.stdin.as_ref().ok_or("no pipe")?)?)
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let _ = self.0.wait();
+        let port = bench.sandbox.gateway().port().to_string();
+        front_ends::python(&[
+            "happybase".into(),
+            port,
+            case.data.name(),
+            bench.threads.to_string(),
+        ])
     }
 }
 
@@ -203,19 +105,9 @@ impl Contender for OneShot {
     }
 
     fn prepare<'a>(&'a self, _: &'a Bench, _: &'a Case) -> Result<Runner<'a>> {
-        let usage = Usage(std::process::id());
-        let run = move || {
-            let (cpu, start) = (usage.children_cpu_seconds()?, Instant::now());
-            let printed = output(Command::new(&self.1[0]).args(&self.1[1..]))?;
-            Ok(Sample {
-                seconds: start.elapsed().as_secs_f64(),
-                answer: Some(printed.lines().last().unwrap_or_default().to_owned()),
-                client_cpu: usage.children_cpu_seconds()? - cpu,
-                ..Sample::default()
-            })
-        };
+        let mut run = front_ends::process(self.1.clone());
         // Brings its files into the page cache.
         run()?;
-        Ok(Box::new(run))
+        Ok(run)
     }
 }

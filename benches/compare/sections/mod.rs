@@ -4,6 +4,7 @@ mod cost;
 mod encodings;
 mod front_ends;
 mod insert;
+mod interfaces;
 mod live;
 mod push_down;
 mod scaling;
@@ -48,6 +49,8 @@ pub const SECTIONS: &[Section] = &[
     section("value-filter", "A filter on a value", push_down::value_filter),
     section("encodings", "Encodings and key layouts", encodings::layouts),
     section("python", "From Python", front_ends::python),
+    section("interfaces", "Rust, the shell, Python and Ballista", interfaces::usual),
+    section("interfaces-10x", "The same, with ten times the rows", interfaces::tenfold),
     section("one-shot", "A lookup from a new process", front_ends::one_shot),
     section("memory", "Memory of a live scan", cost::memory),
     section("scaling", "Strategies and partition counts", scaling::direct),

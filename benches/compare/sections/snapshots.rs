@@ -19,7 +19,7 @@ use crate::report::{Report, mib};
 /// The default cap on a scan's memory.
 const BUDGET_MIB: f64 = 256.0;
 
-fn scanner(bench: &Bench, request: Request) -> JavaScan {
+pub fn scanner(bench: &Bench, request: Request) -> JavaScan {
     JavaScan {
         snapshot: true,
         ..JavaScan::even(bench, request)

@@ -25,7 +25,8 @@ use crate::table::HBaseTable;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash)]
 pub(super) struct Fragment {
     pub(super) plan: LogicalPlan,
-    /// Its scalar subqueries, which run first and travel as their values.
+    /// Its scalar subqueries, which run first and travel as their values. As joins, which is
+    /// Ballista's way, those of several rows would silently repeat rows.
     subqueries: Vec<Subquery>,
     /// Their plans, which have fragments of their own.
     inputs: Vec<LogicalPlan>,
@@ -110,9 +111,10 @@ fn may_travel(node: &LogicalPlan) -> bool {
     use LogicalPlan::*;
     match node {
         TableScan(scan) => scans(scan, |_| true),
-        Aggregate(_) | Distinct(_) | EmptyRelation(_) | Filter(_) | Join(_) | Limit(_)
-        | Projection(_) | Sort(_) | SubqueryAlias(_) | Union(_) | Unnest(_) | Values(_)
-        | Window(_) => true,
+        // Its partitions share state, and Ballista runs it only as a broadcast.
+        Join(join) => !join.null_aware,
+        Aggregate(_) | Distinct(_) | EmptyRelation(_) | Filter(_) | Limit(_) | Projection(_)
+        | Sort(_) | SubqueryAlias(_) | Union(_) | Unnest(_) | Values(_) | Window(_) => true,
         _ => false,
     }
 }
@@ -142,9 +144,11 @@ fn is_same(sent: &LogicalPlan, received: &LogicalPlan) -> bool {
             .fields()
             .iter()
             .map(|field| field.data_type().clone());
+        // An absent OFFSET arrives as 0, and the text shows all of a limit.
+        let expressions = (!matches!(node, LogicalPlan::Limit(_))).then(|| node.expressions());
         (
             node.display().to_string(),
-            node.expressions(),
+            expressions,
             Vec::from_iter(types),
         )
     };

@@ -23,23 +23,15 @@ use crate::error::Result;
 /// It connects at the first query.
 ///
 /// What only this process knows stays here: other tables, functions of your own, and the writing
-/// of `INSERT` and `COPY`. The session gains Ballista's settings and its optimiser's defaults.
+/// of `INSERT` and `COPY`. The session gains the `ballista.*` settings.
 pub fn attach(context: &SessionContext, scheduler: &str) -> Result<()> {
     let planner = Arc::new(ClusterPlanner::new(scheduler.parse()?));
     let state = context.state();
-    let before = state.config_options();
-    let mut config = (state.config().clone().upgrade_for_ballista()).set_usize(
+    let settings = state.config().ballista_config();
+    let config = (state.config().clone().with_option_extension(settings)).set_usize(
         BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
         MAX_MESSAGE_BYTES as usize,
     );
-    // Types stay as they are without a cluster, since our executors keep views small.
-    let options = config.options_mut();
-    options.sql_parser = before.sql_parser.clone();
-    options.execution = before.execution.clone();
-    // As joins, which is Ballista's way, subqueries of several rows would silently repeat rows.
-    options
-        .optimizer
-        .enable_physical_uncorrelated_scalar_subquery = true;
     let rules = with_ballista_optimizer_rules(state.optimizers());
     *context.state_ref().write() = SessionStateBuilder::new_from_existing(state)
         .with_session_id(context.session_id())

@@ -48,6 +48,12 @@ impl QueryPlanner for ClusterPlanner {
             .enable_round_robin_repartition = false;
         let purpose = match plan {
             LogicalPlan::Explain(_) => Purpose::Explain,
+            // The rows of an analysed INSERT or COPY count.
+            LogicalPlan::Analyze(analyze)
+                if matches!(*analyze.input, LogicalPlan::Dml(_) | LogicalPlan::Copy(_)) =>
+            {
+                Purpose::Run
+            }
             LogicalPlan::Analyze(_) => Purpose::Analyze,
             _ => Purpose::Run,
         };

@@ -27,6 +27,7 @@ use parking_lot::Mutex;
 
 use super::fragment::{Fragment, write_nested};
 use super::job::Connection;
+use crate::ballista::ANALYZE_JOB;
 use crate::source::TableName;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,15 +83,9 @@ impl ClusterQueryExec {
             return Ok(());
         }
         let plan = LogicalPlanBuilder::from(self.fragment.with_values(&[])?);
-        // The adaptive planner would show a plan of which it has optimised nothing yet.
-        let config = session
-            .config()
-            .clone()
-            .with_ballista_adaptive_query_planner(false);
-        let task = TaskContext::from(session).with_session_config(config);
         let mut job = self
             .connection
-            .submit(plan.explain(false, false)?.build()?, task.into())
+            .submit(plan.explain(false, false)?.build()?, session.task_ctx())
             .await?;
         while let Some(batch) = job.next().await? {
             let column = |index| batch.column(index).as_string::<i32>().iter().flatten();
@@ -103,6 +98,12 @@ impl ClusterQueryExec {
         }
         Ok(())
     }
+}
+
+/// A job takes only its settings from this.
+fn named(task: &TaskContext, name: &str) -> Arc<TaskContext> {
+    let config = task.session_config().clone().with_ballista_job_name(name);
+    Arc::new(TaskContext::default().with_session_config(config))
 }
 
 async fn only_value(
@@ -185,13 +186,18 @@ impl ExecutionPlan for ClusterQueryExec {
         let batches = try_stream! {
             let values = query.subqueries.iter().map(|plan| only_value(plan.clone(), task.clone()));
             let plan = query.fragment.with_values(&try_join_all(values).await?)?;
+            let task = match query.purpose {
+                Purpose::Analyze => named(&task, ANALYZE_JOB),
+                _ => task,
+            };
             let mut job = query.connection.submit(plan, task.clone()).await?;
             while let Some(batch) = job.next().await? {
                 yield conform(&batch, &query.schema())?;
             }
             if query.purpose == Purpose::Analyze {
-                let stages = job.query.explain_executed_plan(task.session_config(), true).await?;
-                *query.shown.lock() = Some(stages);
+                let stages = job.query.explain_executed_plan(task.session_config(), true).await;
+                // It has none for a union with VALUES, whose metrics our executors leave out.
+                *query.shown.lock() = Some(stages.unwrap_or_else(|error| format!("no metrics: {error}")));
             }
         };
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(

@@ -27,6 +27,10 @@ use crate::source::live::background;
 
 /// How long a scheduler that was started at the same moment may take to listen.
 const SCHEDULER_PATIENCE: Duration = Duration::from_secs(10);
+/// After this long, the files of a job whose client was killed are removed.
+const FILE_SECONDS: u64 = 24 * 3600;
+const SWEEP_SECONDS: u64 = 600;
+const SUBDIRECTORIES: [&str; 2] = ["stages", "spills"];
 const POLL: Duration = Duration::from_millis(20);
 
 /// Where an [`Executor`] listens, and what it may use.
@@ -98,7 +102,7 @@ impl Executor {
             IpAddr::V4(address) => address.to_string(),
             IpAddr::V6(address) => format!("[{address}]"),
         };
-        let (spills, functions) = (directory.path().to_owned(), crate::ballista::functions());
+        let [stages, spills] = SUBDIRECTORIES.map(|name| directory.path().join(name));
         let process = ExecutorProcessConfig {
             // With neither, the scheduler takes the address that it sees.
             external_host: (config.advertise)
@@ -111,13 +115,17 @@ impl Executor {
             // The scheduler names itself in each task, but cannot know how it is reached from here.
             override_create_grpc_client_endpoint: Some(Arc::new(move |_| Ok(endpoint.clone()))),
             vcores: config.cores.map_or(0, NonZeroUsize::get),
-            work_dir: Some(directory.path().display().to_string()),
+            work_dir: Some(stages.display().to_string()),
+            job_data_ttl_seconds: FILE_SECONDS,
+            job_data_clean_up_interval_seconds: SWEEP_SECONDS,
             executor_heartbeat_interval_seconds: HEARTBEAT.as_secs(),
             metric_collection_policy: ExecutorMetricCollectionPolicy::Off,
             grpc_max_decoding_message_size: MAX_MESSAGE_BYTES,
             grpc_max_encoding_message_size: MAX_MESSAGE_BYTES,
             override_execution_engine: Some(Arc::new(Engine::new())),
-            override_function_registry: Some(Arc::new(BallistaFunctionRegistry::from(functions))),
+            override_function_registry: Some(Arc::new(BallistaFunctionRegistry::from(
+                crate::ballista::functions(),
+            ))),
             override_runtime_producer: Some(Arc::new(move |_| {
                 super::runtime(RuntimeEnvBuilder::new().with_temp_file_path(&spills))
             })),
@@ -185,7 +193,14 @@ fn private_directory(config: &ExecutorConfig) -> Result<TempDir> {
     let builder = builder
         .prefix("hbase-executor-")
         .permissions(PermissionsExt::from_mode(0o700));
-    builder.tempdir_in(&config.work_dir).map_err(|cause| {
+    let make = || {
+        let directory = builder.tempdir_in(&config.work_dir)?;
+        for name in SUBDIRECTORIES {
+            std::fs::create_dir(directory.path().join(name))?;
+        }
+        std::io::Result::Ok(directory)
+    };
+    make().map_err(|cause| {
         let parent = config.work_dir.display();
         Error::invalid(format!(
             "cannot make a directory in {parent}; choose another"

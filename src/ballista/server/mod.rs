@@ -2,7 +2,10 @@
 
 mod connections;
 mod executor;
+mod jobs;
+mod joins;
 mod scheduler;
+mod session;
 mod stage;
 
 use std::sync::Arc;

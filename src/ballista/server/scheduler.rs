@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 
 use ballista_scheduler::cluster::memory::{InMemoryClusterState, InMemoryJobState};
@@ -9,22 +10,15 @@ use ballista_scheduler::cluster::{BallistaCluster, ClusterState};
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service_with_listener};
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::EXECUTOR_TIMEOUT;
+use super::jobs::WatchedJobs;
+use super::{EXECUTOR_TIMEOUT, session};
 use crate::ballista::{MAX_MESSAGE_BYTES, failure};
 use crate::error::{Error, ErrorKind, Result};
-use crate::table::{HBaseSettings, SessionStateBuilderExt};
 
-/// Tasks cannot take over each other's keys, so small splits have to even out the work.
-const SPLITS_PER_CORE: u64 = 4;
-/// A client removes its results when it has read them. This is for one that was killed.
-const RESULT_SECONDS: u64 = 24 * 3600;
 const FINISHED_JOB_SECONDS: u64 = 60;
 
 /// A running scheduler. Dropping it closes its port.
@@ -54,7 +48,8 @@ impl Scheduler {
             executor_timeout_seconds: EXECUTOR_TIMEOUT.as_secs(),
             no_executors_grace_period_seconds: EXECUTOR_TIMEOUT.as_secs(),
             expire_dead_executor_interval_seconds: 1,
-            finished_job_data_clean_up_interval_seconds: RESULT_SECONDS,
+            // Never: a client may read for long, and then removes its results.
+            finished_job_data_clean_up_interval_seconds: 0,
             finished_job_state_clean_up_interval_seconds: FINISHED_JOB_SECONDS,
             grpc_server_max_decoding_message_size: MAX_MESSAGE_BYTES,
             grpc_server_max_encoding_message_size: MAX_MESSAGE_BYTES,
@@ -68,15 +63,29 @@ impl Scheduler {
         let jobs = InMemoryJobState::new(
             config.scheduler_id.clone(),
             Arc::new(move |config| {
-                session(config, &members).map_err(|error| failure::pack(error, "the scheduler"))
+                let executors = members.registered_executor_metadata().now_or_never();
+                session::state(config, &executors.unwrap_or_default())
+                    .map_err(|error| failure::pack(error, "the scheduler"))
             }),
             Arc::new(super::base_config),
         );
+        let (jobs, mut abandoned) = WatchedJobs::new(jobs);
         let cluster = BallistaCluster::new(executors, Arc::new(jobs));
         let scheduler =
             create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config.into());
         let scheduler = scheduler.await.map_err(stopped)?;
-        let service = SpawnedTask::spawn(start_grpc_service_with_listener(listener, scheduler));
+        let service = SpawnedTask::spawn(async move {
+            let mut serving = pin!(start_grpc_service_with_listener(
+                listener,
+                scheduler.clone()
+            ));
+            loop {
+                tokio::select! {
+                    outcome = &mut serving => return outcome,
+                    Some(job) = abandoned.recv() => scheduler.cancel_job(job).await?,
+                }
+            }
+        });
         Ok(Self { address, service })
     }
 
@@ -109,42 +118,4 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_nodelay(true)?;
     socket.bind(address)?;
     socket.listen(1024)
-}
-
-/// The session of one query: the client's settings, fitted to the executors that are there now.
-fn session(
-    mut config: SessionConfig,
-    cluster: &InMemoryClusterState,
-) -> datafusion::error::Result<SessionState> {
-    let executors = cluster
-        .registered_executor_metadata()
-        .now_or_never()
-        .unwrap_or_default();
-    let cores: u64 = executors
-        .iter()
-        .map(|e| u64::from(e.specification.vcores))
-        .sum();
-    if cores == 0 {
-        let message = "there is no executor; start one with `hbase-sql executor`";
-        return Err(Error::new(ErrorKind::Unavailable, message).into());
-    }
-    let options = config.options_mut();
-    let mut settings = HBaseSettings::of(options);
-    settings.rebalance = false;
-    settings.partitions.get_or_insert(SPLITS_PER_CORE * cores);
-    // Each executor enforces these by itself.
-    let share = |limit: u64| (limit / executors.len() as u64).max(1);
-    settings.max_calls_per_server = share(settings.max_calls_per_server);
-    settings.max_bytes_per_second = settings.max_bytes_per_second.map(share);
-    options.extensions.insert(settings);
-    options.execution.target_partitions = options.execution.target_partitions.max(cores as usize);
-    // A filter cannot pass from one task to another.
-    options.set(
-        "datafusion.optimizer.enable_dynamic_filter_pushdown",
-        "false",
-    )?;
-    let builder = SessionStateBuilder::new()
-        .with_config(config)
-        .with_runtime_env(super::runtime(RuntimeEnvBuilder::new())?);
-    Ok(builder.with_default_features().with_hbase().build())
 }

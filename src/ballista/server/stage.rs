@@ -9,6 +9,8 @@ use arrow::datatypes::DataType;
 use async_stream::try_stream;
 use async_trait::async_trait;
 use ballista_core::JobId;
+use ballista_core::config::BALLISTA_JOB_NAME;
+use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::{
     RuntimeStatsReport, ShuffleWritePartition, TaskColumnStats, WindowStateReport,
 };
@@ -17,18 +19,21 @@ use ballista_executor::execution_engine::{
 };
 use datafusion::common::exec_err;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 use tokio::sync::watch;
 
 use super::connections::Connections;
-use crate::ballista::failure;
+use crate::ballista::{ANALYZE_JOB, failure};
+use crate::table::HBaseScanExec;
 
 pub(super) struct Engine(DefaultExecutionEngine);
 
@@ -51,6 +56,17 @@ impl ExecutionEngine for Engine {
         directory: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>> {
+        let mut reported = Vec::new();
+        // The scheduler drops a task's rows if it dislikes its metrics, so only a job whose rows
+        // nobody reads has any.
+        if config
+            .ballista_config()
+            .settings()
+            .get(BALLISTA_JOB_NAME)
+            .is_some_and(|name| name == ANALYZE_JOB)
+        {
+            list_metrics(&writer, false, &mut reported);
+        }
         let (running, ended) = watch::channel(());
         let writer = writer.map_children(|input| {
             let ended = ended.clone();
@@ -67,8 +83,22 @@ impl ExecutionEngine for Engine {
         )?;
         Ok(Arc::new(Stage {
             inner,
+            reported,
             _running: running,
         }))
+    }
+}
+
+/// A stage's tasks must report the same number of operators. In a union, Ballista replaces an
+/// input without metrics by rows in memory, which have some, in just the tasks that skip it.
+fn list_metrics(plan: &Arc<dyn ExecutionPlan>, in_union: bool, reported: &mut Vec<bool>) {
+    if plan.metrics().is_some() {
+        reported.push(!(in_union && plan.is::<DataSourceExec>()));
+    }
+    let in_union =
+        (in_union || plan.is::<UnionExec>()) && plan.name() != HBaseScanExec::static_name();
+    for child in plan.children() {
+        list_metrics(child, in_union, reported);
     }
 }
 
@@ -76,6 +106,8 @@ impl ExecutionEngine for Engine {
 #[derive(Debug)]
 struct Stage {
     inner: Arc<dyn QueryStageExecutor>,
+    /// For each operator with metrics, whether the scheduler gets them.
+    reported: Vec<bool>,
     _running: watch::Sender<()>,
 }
 
@@ -96,7 +128,13 @@ impl QueryStageExecutor for Stage {
     }
 
     fn collect_plan_metrics(&self) -> Vec<MetricsSet> {
-        self.inner.collect_plan_metrics()
+        let all = self
+            .inner
+            .collect_plan_metrics()
+            .into_iter()
+            .zip(&self.reported);
+        all.filter_map(|(metrics, is_reported)| is_reported.then_some(metrics))
+            .collect()
     }
 
     fn collect_runtime_stats_reports(&self) -> Vec<RuntimeStatsReport> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::key::{prefix_end, successor};
 use crate::source::{Comparison, FamilySelection, RowFilter, ScanSpec};
 
 #[derive(Debug)]
@@ -38,6 +39,8 @@ pub(crate) enum ServerFilter {
         name: Bytes,
         prefix: bool,
     },
+    /// A column range with no start. At this qualifier, it skips the rest of the row's family.
+    ColumnsBelow(Bytes),
     /// On the latest version only.
     SingleColumnValue(Comparison),
     /// Passes a row whose latest version of this column matches [`MOB_REFERENCE`].
@@ -123,26 +126,53 @@ fn selected_and_first_cells(spec: &ScanSpec) -> ServerFilter {
     if !spec.row_families.is_empty() {
         wanted.push(FirstKeyOnly);
     }
-    for family in spec.families() {
+    let families = spec.families();
+    for family in families.iter().cloned() {
         match spec.selection.family(&family) {
             // Its first cell may be a blob, and only its key is needed.
             None => wanted.push(All(vec![FirstKeyOnly, Family(family), KeyOnly])),
             Some(selected) if is_whole(selected) => wanted.push(Family(family)),
             Some(selected) => {
-                let exact = selected.exact.iter().map(|(name, _)| (name.clone(), false));
-                let prefixes = selected
-                    .prefixes
-                    .iter()
-                    .map(|(name, _)| (name.clone(), true));
-                wanted.extend(
-                    exact
-                        .chain(prefixes)
-                        .map(|(name, prefix)| Qualifier { name, prefix }),
-                );
+                let qualifiers = qualifier_filters(selected);
+                match qualifier_end(selected).filter(|_| families.len() == 1) {
+                    Some(end) => wanted.push(All(vec![ColumnsBelow(end), any(qualifiers)])),
+                    None => wanted.extend(qualifiers),
+                }
             }
         }
     }
     Any(wanted)
+}
+
+fn qualifier_filters(selected: &FamilySelection) -> Vec<ServerFilter> {
+    let filters = |names: &[(Bytes, usize)], prefix| {
+        let names = names.iter().map(|(name, _)| name.clone());
+        Vec::from_iter(names.map(|name| ServerFilter::Qualifier { name, prefix }))
+    };
+    [
+        filters(&selected.exact, false),
+        filters(&selected.prefixes, true),
+    ]
+    .concat()
+}
+
+/// The least qualifier above all that are selected.
+///
+/// A list of filters remembers its members' skips by a cell whose buffer may be reused between
+/// calls. So only this skip is used, and only in one family, where it holds for any later cell.
+fn qualifier_end(selected: &FamilySelection) -> Option<Bytes> {
+    let exact = selected.exact.iter().map(|(name, _)| Some(successor(name)));
+    let prefixes = selected.prefixes.iter().map(|(name, _)| prefix_end(name));
+    exact
+        .chain(prefixes)
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .max()
+}
+
+/// Each list costs the server time on every cell.
+fn any(filters: Vec<ServerFilter>) -> ServerFilter {
+    <[_; 1]>::try_from(filters).map_or_else(ServerFilter::Any, |[only]| only)
 }
 
 /// Any family may hold MOB values: a gateway never says which do, and a table can be altered.

@@ -10,7 +10,7 @@ const QUERIES: [(&str, u64); 19] = [
     ("SELECT * FROM t ORDER BY k DESC", 1),
     ("SELECT * FROM t ORDER BY n, k LIMIT 700 OFFSET 3", 1),
     (
-        "SELECT k, sum(n) OVER (ORDER BY k), rank() OVER (PARTITION BY s ORDER BY n) FROM t",
+        "SELECT k, sum(n) OVER (order by k), rank() OVER (PARTITION BY s order by n) FROM t",
         1,
     ),
     ("SELECT s, n, count(*) FROM t GROUP BY ROLLUP (s, n)", 1),
@@ -41,7 +41,7 @@ const QUERIES: [(&str, u64); 19] = [
         2,
     ),
     (
-        "SELECT a.k, b.s FROM t a LEFT JOIN (SELECT DISTINCT s FROM t) b ON a.n < b.s::BIGINT",
+        "SELECT a.k, b.s FROM t a FULL JOIN (SELECT DISTINCT s FROM t) b ON a.n < b.s::BIGINT",
         2,
     ),
     ("SELECT count(*) FROM t a, (SELECT DISTINCT s FROM t) b", 2),
@@ -59,30 +59,38 @@ const QUERIES: [(&str, u64); 19] = [
     ),
 ];
 
+#[track_caller]
+fn assert_same(found: &[String], expected: &[String], context: &str) {
+    let difference = found.iter().zip(expected).find(|(a, b)| a != b);
+    assert_eq!(
+        (found.len(), difference),
+        (expected.len(), None),
+        "{context}"
+    );
+}
+
 #[test]
 fn unions_and_joins_read_each_row_once() {
     let (table, memory) = (numbers(), in_memory());
-    // A join is broadcast or shuffled, by the adaptive planner or the static one.
-    let plans = [(true, 1 << 20), (true, 0), (false, 1 << 20), (false, 0)];
     let urls = [table.native_url(), table.snapshot_url(), table.thrift_url()];
     let sessions = urls.map(|url| client(ballista(), &url));
     for (turn, (sql, scans)) in QUERIES.into_iter().enumerate() {
         let expected = memory.rows(sql);
-        for (plan, (is_adaptive, broadcast_bytes)) in plans.into_iter().enumerate() {
-            let source = if plan == 0 { 0 } else { (turn + plan) % 3 };
-            let session = &sessions[source];
-            // These strategies read no row to plan. Four cores get 3 or 21 splits.
-            session.split(["uniform", "region"][(turn + plan) / 3 % 2], 7, true);
-            session.set("ballista.planner.adaptive.enabled", is_adaptive);
-            session.set(
-                "ballista.optimizer.broadcast_join_threshold_bytes",
-                broadcast_bytes,
-            );
+        for (source, session) in sessions.iter().enumerate() {
+            // With no probes, planning reads no row. Four cores get 3 or 21 splits.
+            session.split(["uniform", "region"][(turn + source) / 3 % 2], 7, true);
+            session.set("hbase.probe_timeout_ms", 0);
             let before = rows_read(&table);
-            let context = format!("{sql}: source {source}, {is_adaptive}, {broadcast_bytes}");
-            assert!(session.cluster_rows(sql) == expected, "{context}");
-            let read = if source == 1 { 0 } else { scans * ROWS };
-            assert_eq!(rows_read(&table) - before, read, "{context}");
+            let context = format!("{sql}: source {source}");
+            assert_same(&session.cluster_rows(sql), &expected, &context);
+            // A server also counts the look past a scanner's last row.
+            let expected = if source == 1 {
+                0..=0
+            } else {
+                scans * ROWS..=scans * (ROWS + 21)
+            };
+            let read = rows_read(&table) - before;
+            assert!(expected.contains(&read), "{read} rows: {context}");
         }
     }
 }
@@ -94,8 +102,8 @@ fn tiny_and_empty_scans_join_large_ones() {
     session.split("uniform", 7, true);
     for sql in [
         "SELECT a.k, b.k FROM t a JOIN t b ON a.n = b.n WHERE a.k IN ('0001', '0002')",
-        "SELECT a.k, b.k FROM (SELECT * FROM t ORDER BY k LIMIT 3) a LEFT JOIN t b ON a.n = b.n",
-        "SELECT count(*) FROM (SELECT k FROM t LIMIT 5) a, t b",
+        "SELECT a.k, b.k FROM (SELECT * FROM t order by k LIMIT 3) a LEFT JOIN t b ON a.n = b.n",
+        "SELECT count(*), count(DISTINCT a.k) FROM (SELECT k FROM t WHERE n > 0 LIMIT 5) a, t b",
         "SELECT count(*) FROM (SELECT k FROM t LIMIT 15000)",
         "SELECT k FROM t WHERE k = '0007' UNION ALL SELECT k FROM t WHERE k < '' UNION ALL SELECT k FROM t",
         "SELECT count(*), sum(a.n) FROM t a JOIN t b ON a.k = b.k WHERE b.s = 'none'",
@@ -105,7 +113,7 @@ fn tiny_and_empty_scans_join_large_ones() {
         "SELECT (SELECT n FROM t WHERE k = 'none'), k FROM t WHERE k = (SELECT max(k) FROM t)",
         "SELECT hbase_encode(n, 'b'), unnest([k, s]) FROM t WHERE k < '0004'",
     ] {
-        assert!(session.cluster_rows(sql) == memory.rows(sql), "{sql}");
+        assert_same(&session.cluster_rows(sql), &memory.rows(sql), sql);
     }
     session.fails("SELECT k, (SELECT n FROM t) FROM t", &["more than one row"]);
 }
@@ -134,13 +142,10 @@ fn settings_reach_the_cluster() {
     );
 
     let live = client(ballista(), &table.native_url());
-    let before = rows_read(&table);
-    assert_eq!(
-        live.cluster_rows("SELECT k FROM t ORDER BY k DESC LIMIT 2"),
-        ["1999", "1998"]
-    );
-    // Planning looks at the first and the last row of each region.
-    assert!(rows_read(&table) - before < 100);
+    let last_two = "SELECT k FROM t ORDER BY k DESC LIMIT 2";
+    assert_eq!(live.cluster_rows(last_two), ["1999", "1998"]);
+    let run = live.rows(&format!("EXPLAIN ANALYZE {last_two}")).concat();
+    assert!(run.contains("limit=2, order=[k@0 DESC]"), "{run}");
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn another_ballista_client_reaches_no_file_of_the_servers() {
     session.fails("SELECT * FROM p", &["No suitable object store"]);
     session.fails(
         &format!("COPY (SELECT 1) TO '{}'", copy.display()),
-        &["No suitable object store"],
+        &["not implemented"],
     );
     assert!(!copy.exists());
 }

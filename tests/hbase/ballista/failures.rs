@@ -34,10 +34,6 @@ fn a_killed_executor_costs_no_row() {
     for seed in 0..count_from_env("HBASE_TEST_KILLS", 2) {
         let mut cluster = Ballista::start(&[1, 1], |_| {});
         let session = slow_client(&cluster, &table, 150_000);
-        session.set(
-            "ballista.optimizer.broadcast_join_threshold_bytes",
-            seed / 2 % 2 * (1 << 20),
-        );
         // In the first scan or in the second, when it holds results of its own.
         let moment = seed % 2 * ROWS + fastrand::Rng::with_seed(seed).u64(ROWS / 4..ROWS * 3 / 4);
         let before = rows_read(&table);

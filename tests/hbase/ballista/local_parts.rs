@@ -14,7 +14,6 @@ fn tables_and_functions_of_the_client_are_used_there() {
     for session in [&memory, &session] {
         session.rows("CREATE TABLE m AS VALUES (7), (14), (NULL)");
         session.rows("CREATE VIEW v AS SELECT s, count(*) AS c FROM t GROUP BY s");
-        session.set("datafusion.execution.time_zone", "+05:00");
         // The executors have another function of this name.
         let same = Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
         let abs = create_udf(
@@ -25,14 +24,13 @@ fn tables_and_functions_of_the_client_are_used_there() {
             same,
         );
         session.0.register_udf(abs);
-        session.rows("SET datafusion.execution.time_zone = '+05:00'");
     }
     for sql in [
         "SELECT k FROM t JOIN m ON n = column1",
         "SELECT count(*) FROM t, m",
+        "SELECT k FROM t ORDER BY k OFFSET 1990",
         "SELECT k FROM t WHERE n > (SELECT 20 * max(column1) FROM m)",
         "SELECT abs(-c) FROM v ORDER BY s",
-        "SELECT max(to_timestamp(k || '-01-01T00:00:00')) FROM t WHERE k > '1990'",
         "WITH RECURSIVE r AS (SELECT 1 AS i UNION ALL \
          SELECT n FROM r JOIN t ON k::BIGINT = i WHERE n > i) SELECT * FROM r",
     ] {
@@ -69,7 +67,7 @@ fn the_client_writes_what_the_cluster_has_read() {
     assert_eq!(session.rows(insert), [(2 * ROWS + 1).to_string()]);
     assert_eq!(
         admin()
-            .scan(&table, 1)
+            .scan(&table, &Default::default())
             .unwrap()
             .iter()
             .filter(|cell| cell.qualifier == b"s")

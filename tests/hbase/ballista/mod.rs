@@ -4,10 +4,11 @@ mod answers;
 mod credentials;
 mod failures;
 mod local_parts;
+mod plans;
 
 use datafusion_hbase::sandbox::Edit;
 
-use crate::queries::session::{Definition, Session};
+use crate::queries::session::{Definition, Session, comparable};
 use crate::support::*;
 
 const ROWS: u64 = 2000;

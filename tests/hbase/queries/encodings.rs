@@ -140,8 +140,9 @@ fn a_table_can_be_read_at_an_earlier_time() {
     ] {
         let mut t = Fixture::new(&table, definition.clone().option(option, time), values);
         if option == "hbase.time_from" {
-            let (_, thrift) = t.sources.remove(0);
-            thrift.fails("SELECT * FROM t", &["no lower time bound", "hbase://"]);
+            for (_, thrift) in [t.sources.remove(0), t.on_ballista.remove(0)] {
+                thrift.fails("SELECT * FROM t", &["no lower time bound", "hbase://"]);
+            }
         }
         t.agree("SELECT k, at FROM t");
         t.agree("SELECT count(*) FROM t");

@@ -10,7 +10,7 @@ pub const PARTITIONS: [usize; 3] = [1, 2, 16];
 
 pub struct Fixture {
     pub sources: Vec<(&'static str, Session)>,
-    on_ballista: Vec<Session>,
+    pub on_ballista: Vec<(&'static str, Session)>,
     pub memory: Session,
     queries: Cell<usize>,
 }
@@ -39,7 +39,7 @@ impl Fixture {
             .map(|(name, url)| (*name, Session::with(url, &definition)));
         let remote = urls
             .iter()
-            .map(|(_, url)| Session::on(ballista()).define(url, &definition));
+            .map(|(name, url)| (*name, Session::on(ballista()).define(url, &definition)));
         Self {
             sources: local.collect(),
             on_ballista: remote.collect(),
@@ -95,8 +95,9 @@ impl Fixture {
         }
         for turn in pairings {
             // One of the live sources, and the snapshot.
-            for source in [turn % 3, 3] {
-                let (session, name) = (&self.on_ballista[source], SOURCES[source].0);
+            let last = self.on_ballista.len() - 1;
+            for source in [turn % last, last] {
+                let (name, session) = &self.on_ballista[source];
                 session.split(STRATEGIES[(turn + source) % 5], 6, turn % 4 > 0);
                 assert_eq!(
                     session.cluster_rows(sql),
@@ -110,7 +111,7 @@ impl Fixture {
 
     #[track_caller]
     pub fn fails(&self, sql: &str, words: &[&str]) {
-        for session in self.sessions().chain(&self.on_ballista) {
+        for (_, session) in self.sources.iter().chain(&self.on_ballista) {
             session.fails(sql, words);
         }
     }

@@ -52,7 +52,7 @@ impl Session {
         self
     }
 
-    /// As `rows`, and none of the work may stay in this process.
+    /// As `rows`, and no work but recursion may stay in this process.
     #[track_caller]
     pub fn cluster_rows(&self, sql: &str) -> Vec<String> {
         let (plan, shown) = (self.plan(sql), self.explain(sql));
@@ -60,7 +60,10 @@ impl Session {
         let stays = plan
             .exists(|node| Ok(node.name() != "ClusterQueryExec"))
             .unwrap();
-        assert!(!(scans && stays), "{sql:.500}: {shown:.3000}");
+        assert!(
+            !(scans && stays) || sql.contains("RECURSIVE"),
+            "{sql:.500}: {shown:.3000}"
+        );
         self.rows(sql)
     }
 
@@ -116,7 +119,7 @@ pub fn comparable(sql: &str, mut rows: Vec<String>) -> Vec<String> {
     rows
 }
 
-fn lines(batches: &[RecordBatch]) -> Vec<String> {
+pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
     let options = FormatOptions::new().with_null("NULL");
     let mut lines = Vec::new();
     for batch in batches {

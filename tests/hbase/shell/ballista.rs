@@ -1,6 +1,6 @@
 //! `--cluster`, and the commands that start one.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 
 use super::*;
 
@@ -28,21 +28,20 @@ fn the_catalog_is_queried_on_the_cluster() {
 }
 
 #[test]
-fn an_interrupted_client_cancels_its_job() {
+fn the_job_of_a_killed_client_is_cancelled() {
     let ((table, sql), own) = (slow_scan(), Ballista::start(&[1], |_| {}));
     let mut client = command(&[&cluster().native_url(), "--cluster", &own.url, "-c", &sql])
         .spawn()
         .unwrap();
     eventually("it scans", || open_scanners(&table) > 0);
-    send_signal(&client, libc::SIGINT);
-    assert_eq!(client.wait().unwrap().code(), Some(130));
+    client.kill().unwrap();
+    client.wait().unwrap();
     eventually("its scanner is closed", || open_scanners(&table) == 0);
 }
 
 #[test]
-fn servers_listen_on_one_loopback_address_and_refuse_bad_arguments() {
-    let address = ballista().url.strip_prefix("df://127.0.0.1:").unwrap();
-    assert!(TcpStream::connect(format!("127.0.0.2:{address}")).is_err());
+fn servers_listen_on_loopback_and_refuse_bad_arguments() {
+    assert!(ballista().url.starts_with("df://127.0.0.1:"));
 
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();

@@ -92,6 +92,10 @@ fn filter(server_filter: &ServerFilter) -> Serialized {
         ServerFilter::KeyOnly => serialized("KeyOnlyFilter", proto::KeyOnlyFilter::default()),
         ServerFilter::Family(name) => name_filter("FamilyFilter", name, false),
         ServerFilter::Qualifier { name, prefix } => name_filter("QualifierFilter", name, *prefix),
+        ServerFilter::ColumnsBelow(end) => serialized(
+            "ColumnRangeFilter",
+            proto::ColumnRangeFilter { end: end.clone() },
+        ),
         ServerFilter::SingleColumnValue(comparison) => serialized(
             "SingleColumnValueFilter",
             proto::SingleColumnValueFilter {

@@ -17,6 +17,10 @@ pub(super) fn filter_string(filter: &ServerFilter) -> Vec<u8> {
         ServerFilter::Qualifier { name, prefix } => {
             call("QualifierFilter", &[b"=", &comparator(name, *prefix)])
         }
+        ServerFilter::ColumnsBelow(end) => call(
+            "ColumnRangeFilter",
+            &[b"''", b"true", &quoted(end), b"false"],
+        ),
         ServerFilter::SingleColumnValue(test) => call(
             "SingleColumnValueFilter",
             &[

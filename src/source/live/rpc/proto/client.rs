@@ -127,6 +127,9 @@ messages! {
         1 op: i32 [int32, required],
         2 comparator: Serialized [message, required],
     }
+    ColumnRangeFilter {
+        3 end: Bytes [bytes = "bytes", required],
+    }
     KeyOnlyFilter {
         1 length_as_value: bool [bool, required],
     }

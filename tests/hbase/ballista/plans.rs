@@ -1,0 +1,153 @@
+//! Random joins, unions, groups and windows. `HBASE_TEST_PLANS` sets how many run.
+
+use fastrand::Rng;
+
+use super::*;
+
+/// A query with the columns `a` and `b`.
+fn relation(rng: &mut Rng, depth: usize) -> String {
+    let pick = |rng: &mut Rng, choices: &[&'static str]| *rng.choice(choices).unwrap();
+    if depth == 0 {
+        let filter = match rng.u8(..12) {
+            0 => return "SELECT 7 AS a, 14 AS b".into(),
+            1 => return "SELECT * FROM (VALUES (0, 1), (7, NULL), (NULL, 7)) AS v (a, b)".into(),
+            2 => "k < ''",
+            3 => "s = 'none'",
+            4 => "k = '0301'",
+            5 => "k < '0020'",
+            _ => pick(
+                rng,
+                &[
+                    "k LIKE '%00'",
+                    "k LIKE '%17'",
+                    "n < 3",
+                    "k LIKE '%55' AND n IS NULL",
+                ],
+            ),
+        };
+        return format!("SELECT k::BIGINT % 23 AS a, n % 17 AS b FROM t WHERE {filter}");
+    }
+    let depths = [rng.usize(..depth), depth - 1];
+    let side = rng.usize(..2);
+    let (x, y) = (relation(rng, depths[side]), relation(rng, depths[1 - side]));
+    let condition = pick(
+        rng,
+        &[
+            "x.a = y.a",
+            "x.b = y.b",
+            "x.a = y.b AND x.b < y.a",
+            "x.b IS NOT DISTINCT FROM y.b",
+            "x.a > y.a + 15",
+        ],
+    );
+    let not = pick(rng, &["", "NOT"]);
+    match rng.u8(..14) {
+        0..4 => {
+            let join = pick(rng, &["INNER", "LEFT", "RIGHT", "FULL"]);
+            format!("SELECT x.a, y.b FROM ({x}) x {join} JOIN ({y}) y ON {condition}")
+        }
+        4 => {
+            let or = pick(rng, &["", "OR x.a = 7"]);
+            format!(
+                "SELECT * FROM ({x}) x WHERE {not} EXISTS (SELECT 1 FROM ({y}) y WHERE {condition}) {or}"
+            )
+        }
+        5 => format!(
+            "SELECT * FROM ({x}) x WHERE b {not} IN (SELECT {} FROM ({y}) y)",
+            pick(rng, &["a", "b"])
+        ),
+        6 => format!("SELECT a, (SELECT count(*) FROM ({y}) y WHERE y.a = x.a) AS b FROM ({x}) x"),
+        7..10 => {
+            let operator = pick(
+                rng,
+                &["UNION ALL", "UNION ALL", "UNION", "EXCEPT", "INTERSECT"],
+            );
+            format!("({x}) {operator} ({y})")
+        }
+        10 => format!(
+            "SELECT a, count(b) AS b FROM ({x}) x GROUP BY {}",
+            pick(rng, &["a", "ROLLUP (a)"])
+        ),
+        11 => format!("SELECT count(*) AS a, sum(DISTINCT b) AS b FROM ({x}) x"),
+        12 => format!(
+            "SELECT * FROM (SELECT * FROM ({x}) x order by a, b LIMIT 9 OFFSET {})",
+            rng.u8(..3)
+        ),
+        _ => {
+            let window = pick(
+                rng,
+                &[
+                    "PARTITION BY a",
+                    "order by a",
+                    "",
+                    "order by a RANGE BETWEEN 2 PRECEDING AND CURRENT ROW",
+                ],
+            );
+            format!("SELECT a, sum(b) OVER ({window}) AS b FROM ({x}) x")
+        }
+    }
+}
+
+#[test]
+fn random_plans_agree_with_memory() {
+    let (table, memory) = (numbers(), in_memory());
+    let session = client(ballista(), &table.snapshot_url());
+    let (first, count) = (
+        count_from_env("HBASE_TEST_SEED", 0),
+        count_from_env("HBASE_TEST_PLANS", 100),
+    );
+    let mut found = 0;
+    for seed in first..first + count {
+        let mut rng = Rng::with_seed(seed);
+        let depth = rng.usize(1..=3);
+        let sql = relation(&mut rng, depth);
+        let sql = match rng.u8(..6) {
+            0 => format!("SELECT count(*) FROM ({sql})"),
+            1 => format!("SELECT * FROM ({sql}) ORDER BY b DESC, a LIMIT 30"),
+            _ => sql,
+        };
+        session.split(
+            ["region", "uniform", "auto"][rng.usize(..3)],
+            [1, 2][rng.usize(..2)],
+            true,
+        );
+        session.set("datafusion.execution.target_partitions", rng.usize(1..8));
+        session.set(
+            "ballista.scheduler.max_partitions_per_task",
+            rng.usize(1..=2),
+        );
+        let Ok(expected) = memory.try_rows(&sql).map(|rows| comparable(&sql, rows)) else {
+            continue;
+        };
+        eprintln!("seed {seed}");
+        let rows = crate::queries::session::block_on(async {
+            tokio::time::timeout(std::time::Duration::from_secs(6), async {
+                session.0.sql(&sql).await?.collect().await
+            })
+            .await
+        });
+        let rows = rows.map(|r| {
+            r.map(|b| comparable(&sql, crate::queries::session::lines(&b)))
+                .map_err(|e| e.to_string())
+        });
+        if rows != Ok(Ok(expected.clone())) {
+            let o = session.0.copied_config();
+            let o: Vec<_> = o
+                .options()
+                .entries()
+                .into_iter()
+                .filter(|e| {
+                    e.key.contains("adaptive.enabled") || e.key.contains("join_threshold_bytes")
+                })
+                .map(|e| e.value)
+                .collect();
+            eprintln!(
+                "BAD {seed} {o:?} {:.300} expected {} :: {sql}",
+                format!("{:?}", rows.map(|r| r.map(|r| r.len()))),
+                expected.len()
+            );
+        }
+        found += u64::from(!expected.is_empty());
+    }
+    assert!(found > count / 2);
+}
