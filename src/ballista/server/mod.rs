@@ -1,9 +1,9 @@
 //! The scheduler and the executors.
 
 mod connections;
+mod distribute;
 mod executor;
 mod jobs;
-mod joins;
 mod scheduler;
 mod session;
 mod stage;

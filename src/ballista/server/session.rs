@@ -8,7 +8,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
-use super::joins::DistributeJoins;
+use super::distribute::Distribute;
 use crate::error::{Error, ErrorKind};
 use crate::table::{HBaseSettings, SessionStateBuilderExt};
 
@@ -67,6 +67,6 @@ pub(super) fn state(
         .with_default_features()
         .with_hbase();
     Ok(builder
-        .with_physical_optimizer_rule(Arc::new(DistributeJoins))
+        .with_physical_optimizer_rule(Arc::new(Distribute))
         .build())
 }

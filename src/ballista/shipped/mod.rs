@@ -5,5 +5,7 @@ mod definition;
 mod scan;
 mod source;
 mod table;
+mod unsized_input;
 
 pub(super) use codec::Codec;
+pub(super) use unsized_input::UnsizedExec;

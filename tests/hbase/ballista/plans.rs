@@ -4,6 +4,11 @@ use fastrand::Rng;
 
 use super::*;
 
+/// DataFusion 55 takes a column for constant after a full join if it was before, and sorts wrongly.
+fn can_be_sorted(sql: &str) -> bool {
+    !sql.contains("FULL")
+}
+
 /// A query with the columns `a` and `b`.
 fn relation(rng: &mut Rng, depth: usize) -> String {
     let pick = |rng: &mut Rng, choices: &[&'static str]| *rng.choice(choices).unwrap();
@@ -69,10 +74,11 @@ fn relation(rng: &mut Rng, depth: usize) -> String {
             pick(rng, &["a", "ROLLUP (a)"])
         ),
         11 => format!("SELECT count(*) AS a, sum(DISTINCT b) AS b FROM ({x}) x"),
-        12 => format!(
+        12 if can_be_sorted(&x) => format!(
             "SELECT * FROM (SELECT * FROM ({x}) x order by a, b LIMIT 9 OFFSET {})",
             rng.u8(..3)
         ),
+        _ if !can_be_sorted(&x) => x,
         _ => {
             let window = pick(
                 rng,
@@ -103,7 +109,9 @@ fn random_plans_agree_with_memory() {
         let sql = relation(&mut rng, depth);
         let sql = match rng.u8(..6) {
             0 => format!("SELECT count(*) FROM ({sql})"),
-            1 => format!("SELECT * FROM ({sql}) ORDER BY b DESC, a LIMIT 30"),
+            1 if can_be_sorted(&sql) => {
+                format!("SELECT * FROM ({sql}) ORDER BY b DESC, a LIMIT 30")
+            }
             _ => sql,
         };
         session.split(
