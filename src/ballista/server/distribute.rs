@@ -6,7 +6,9 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, internal_err};
 use datafusion::error::Result;
-use datafusion::physical_expr::{LexOrdering, OrderingRequirements, PhysicalSortExpr};
+use datafusion::physical_expr::{
+    Distribution, LexOrdering, OrderingRequirements, PhysicalSortExpr,
+};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{
@@ -21,7 +23,7 @@ use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary,
 };
 
-use crate::ballista::shipped::UnsizedExec;
+use crate::ballista::shipped::FenceExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -39,8 +41,15 @@ impl PhysicalOptimizerRule for Distribute {
             let inputs = inputs
                 .map(|(input, order)| sorted_within_stage(input, order))
                 .collect();
-            let inputs = join_inputs(&plan, inputs)?;
-            replace_children_if_necessary(plan, inputs).map(Transformed::yes)
+            let inputs = match plan.is::<SortExec>() {
+                true => vec![fence(plan.children()[0].clone())],
+                false => join_inputs(&plan, inputs)?,
+            };
+            let plan = replace_children_if_necessary(plan, inputs)?;
+            Ok(Transformed::yes(match may_gain_partitions(&plan) {
+                true => in_one_task(plan),
+                false => plan,
+            }))
         })?;
         Ok(plan.data)
     }
@@ -52,6 +61,29 @@ impl PhysicalOptimizerRule for Distribute {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+fn fence(input: Plan) -> Plan {
+    Arc::new(FenceExec(input))
+}
+
+/// A limit takes all of its input in one task. This one limits nothing.
+fn in_one_task(input: Plan) -> Plan {
+    Arc::new(GlobalLimitExec::new(input, 0, None))
+}
+
+/// Ballista may yet repartition such an operator's inputs within its stage, and each of the
+/// stage's tasks would then compute all of it.
+fn may_gain_partitions(plan: &Plan) -> bool {
+    let required = plan.input_distribution_requirements();
+    let is_by_key = |distribution: &Distribution| {
+        !matches!(
+            distribution,
+            Distribution::SinglePartition | Distribution::UnspecifiedDistribution
+        )
+    };
+    plan.output_partitioning().partition_count() == 1
+        && required.per_child_distributions().any(is_by_key)
 }
 
 /// What is known of an order is lost between stages, so it is made again.
@@ -68,7 +100,7 @@ fn sorted_within_stage(input: &Plan, required: Option<OrderingRequirements>) -> 
     });
     match LexOrdering::new(required.chain(present.iter().cloned())) {
         Some(order) => {
-            Arc::new(SortExec::new(order, input.clone()).with_preserve_partitioning(true))
+            Arc::new(SortExec::new(order, fence(input.clone())).with_preserve_partitioning(true))
         }
         None => input.clone(),
     }
@@ -98,7 +130,7 @@ fn join_inputs(plan: &Plan, inputs: Vec<Plan>) -> Result<Vec<Plan>> {
         if *join.partition_mode() != PartitionMode::Partitioned {
             return internal_err!("a hash join on the cluster must be partitioned");
         }
-        return Ok(vec![Arc::new(UnsizedExec(left)), right]);
+        return Ok(vec![fence(left), right]);
     }
     let join_type = match plan.downcast_ref::<NestedLoopJoinExec>() {
         Some(join) => *join.join_type(),
@@ -110,11 +142,9 @@ fn join_inputs(plan: &Plan, inputs: Vec<Plan>) -> Result<Vec<Plan>> {
     let right = match join_type {
         Inner | Right | RightSemi | RightAnti | RightMark => right,
         // Whether a left row has a match depends on all right rows, so one task must see them.
-        // The limit, which limits nothing, keeps Ballista from dividing them again.
         Left | Full | LeftSemi | LeftAnti | LeftMark => {
-            let all = Arc::new(CoalescePartitionsExec::new(right));
-            Arc::new(GlobalLimitExec::new(all, 0, None))
+            in_one_task(Arc::new(CoalescePartitionsExec::new(right)))
         }
     };
-    Ok(vec![Arc::new(UnsizedExec(left)), right])
+    Ok(vec![fence(left), right])
 }

@@ -17,7 +17,7 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::UnsizedExec;
+use super::FenceExec;
 use super::definition::{self, Definition};
 use super::scan::{Encoded, ShippedScanExec};
 use super::table::ShippedTable;
@@ -27,7 +27,7 @@ use crate::table::HBaseTable;
 
 /// No protobuf message starts with a zero, so none of Ballista's operators is taken for ours.
 const SCAN: &[u8] = b"\0hbase";
-const UNSIZED: &[u8] = b"\0unsized";
+const FENCE: &[u8] = b"\0fence";
 const KEPT_TABLES: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
 pub(in crate::ballista) struct Codec {
@@ -105,8 +105,8 @@ impl PhysicalExtensionCodec for Codec {
         bytes: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        if node.is::<UnsizedExec>() {
-            bytes.extend(UNSIZED);
+        if node.is::<FenceExec>() {
+            bytes.extend(FENCE);
             return Ok(());
         }
         let Some(scan) = node.downcast_ref::<ShippedScanExec>() else {
@@ -123,8 +123,8 @@ impl PhysicalExtensionCodec for Codec {
         task: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if let (UNSIZED, [input]) = (bytes, children) {
-            return Ok(Arc::new(UnsizedExec(input.clone())));
+        if let (FENCE, [input]) = (bytes, children) {
+            return Ok(Arc::new(FenceExec(input.clone())));
         }
         let Some(bytes) = bytes.strip_prefix(SCAN) else {
             return self.ballista.try_decode(bytes, children, task, converter);

@@ -2,10 +2,10 @@
 
 mod codec;
 mod definition;
+mod fence;
 mod scan;
 mod source;
 mod table;
-mod unsized_input;
 
 pub(super) use codec::Codec;
-pub(super) use unsized_input::UnsizedExec;
+pub(super) use fence::FenceExec;

@@ -124,38 +124,45 @@ fn random_plans_agree_with_memory() {
             "ballista.scheduler.max_partitions_per_task",
             rng.usize(1..=2),
         );
-        let Ok(expected) = memory.try_rows(&sql).map(|rows| comparable(&sql, rows)) else {
+        // DataFusion cannot plan every subquery.
+        let Ok(expected) = memory.try_rows(&sql) else {
             continue;
         };
-        eprintln!("seed {seed}");
-        let rows = crate::queries::session::block_on(async {
-            tokio::time::timeout(std::time::Duration::from_secs(6), async {
-                session.0.sql(&sql).await?.collect().await
-            })
-            .await
-        });
-        let rows = rows.map(|r| {
-            r.map(|b| comparable(&sql, crate::queries::session::lines(&b)))
-                .map_err(|e| e.to_string())
-        });
-        if rows != Ok(Ok(expected.clone())) {
-            let o = session.0.copied_config();
-            let o: Vec<_> = o
-                .options()
-                .entries()
-                .into_iter()
-                .filter(|e| {
-                    e.key.contains("adaptive.enabled") || e.key.contains("join_threshold_bytes")
-                })
-                .map(|e| e.value)
-                .collect();
-            eprintln!(
-                "BAD {seed} {o:?} {:.300} expected {} :: {sql}",
-                format!("{:?}", rows.map(|r| r.map(|r| r.len()))),
-                expected.len()
-            );
-        }
+        let rows = session.try_rows(&sql).map_err(|error| error.to_string());
+        let (rows, expected) = (
+            rows.map(|rows| comparable(&sql, rows)),
+            comparable(&sql, expected),
+        );
+        assert_eq!(rows.as_ref(), Ok(&expected), "seed {seed}: {sql}");
         found += u64::from(!expected.is_empty());
     }
     assert!(found > count / 2);
+}
+
+/// Each of these hangs, fails or gives other rows on Ballista as it comes.
+#[test]
+fn plans_that_ballista_gets_wrong_are_right() {
+    let (table, memory) = (numbers(), in_memory());
+    let session = client(ballista(), &table.snapshot_url());
+    session.split("region", 1, true);
+    session.set("ballista.scheduler.max_partitions_per_task", 1);
+    session.set("ballista.planner.adaptive.enabled", true);
+    session.set("datafusion.optimizer.prefer_hash_join", false);
+    let tables = "WITH few AS (SELECT k::BIGINT AS a, n AS b FROM t WHERE n < 3), \
+                  none AS (SELECT k::BIGINT AS a, n AS b FROM t WHERE k < ''), \
+                  single AS (SELECT k::BIGINT AS a, n AS b FROM t WHERE k = '0301'), \
+                  const AS (SELECT 7 AS a, 14 AS b)";
+    for query in [
+        "SELECT x.a, y.b FROM none x RIGHT JOIN few y ON x.a = y.a",
+        "SELECT * FROM few UNION ALL SELECT a, sum(b) OVER () FROM few",
+        "SELECT x.a, y.b FROM few x FULL JOIN few y ON x.a = y.b AND x.b < y.a",
+        "SELECT x.a, y.b FROM single x LEFT JOIN few y ON x.a > y.a",
+        "SELECT a, sum(b) OVER (PARTITION BY a) FROM (SELECT * FROM few order by a LIMIT 9)",
+        "SELECT x.a, count(y.b) FROM none x RIGHT JOIN const y ON x.b = y.b GROUP BY x.a",
+        "SELECT count(*) FROM (SELECT x.a FROM few x JOIN const y ON x.a > y.a UNION ALL SELECT a FROM few)",
+        "SELECT a, sum(b) OVER (order by a) FROM (SELECT * FROM few UNION ALL SELECT * FROM const)",
+    ] {
+        let sql = format!("{tables} {query}");
+        assert_eq!(session.cluster_rows(&sql), memory.rows(&sql), "{query}");
+    }
 }

@@ -1,6 +1,7 @@
 //! A blocking SQL session that gives rows as text.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -68,7 +69,10 @@ impl Session {
     }
 
     pub fn try_rows(&self, sql: &str) -> Result<Vec<String>> {
-        block_on(async { Ok(lines(&self.0.sql(sql).await?.collect().await?)) })
+        let rows = async { Ok(lines(&self.0.sql(sql).await?.collect().await?)) };
+        let in_time =
+            block_on(async { tokio::time::timeout(Duration::from_secs(600), rows).await });
+        in_time.unwrap_or_else(|_| panic!("{sql:.500} hangs"))
     }
 
     /// Each row with commas between its values; sorted, unless the query orders them.
@@ -119,7 +123,7 @@ pub fn comparable(sql: &str, mut rows: Vec<String>) -> Vec<String> {
     rows
 }
 
-pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
+fn lines(batches: &[RecordBatch]) -> Vec<String> {
     let options = FormatOptions::new().with_null("NULL");
     let mut lines = Vec::new();
     for batch in batches {

@@ -1,9 +1,12 @@
-//! Hides the size of a join's input. Ballista swaps a join's inputs when it learns their sizes,
-//! under operators that rely on the order and the partitions that the join had.
+//! Passes rows on, and keeps Ballista from rearranging the operator above it.
+//!
+//! It hides its input's size, so a join keeps its sides and with them its order. No sort is pushed
+//! through it. And a union's input that has one gets a stage of its own.
 
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::common::plan_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -11,15 +14,15 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
 #[derive(Debug)]
-pub(in crate::ballista) struct UnsizedExec(pub(in crate::ballista) Arc<dyn ExecutionPlan>);
+pub(in crate::ballista) struct FenceExec(pub(in crate::ballista) Arc<dyn ExecutionPlan>);
 
-impl DisplayAs for UnsizedExec {
+impl DisplayAs for FenceExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.name())
     }
 }
 
-impl ExecutionPlan for UnsizedExec {
+impl ExecutionPlan for FenceExec {
     fn name(&self) -> &str {
         Self::static_name()
     }
@@ -36,11 +39,12 @@ impl ExecutionPlan for UnsizedExec {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self(children.swap_remove(0))))
-    }
-
-    fn maintains_input_order(&self) -> Vec<bool> {
-        vec![true]
+        let input = children.swap_remove(0);
+        // Ballista tries this on each input of a union. A sort without partitions would panic.
+        if input.properties().partitioning.partition_count() == 0 {
+            return plan_err!("a fence needs a partition");
+        }
+        Ok(Arc::new(Self(input)))
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
