@@ -11,7 +11,8 @@ use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
-    Expr, LogicalPlan, Subquery, TableScan, UserDefinedLogicalNodeCore,
+    Expr, LogicalPlan, ReversedUDAF, ReversedUDWF, Subquery, TableScan, UserDefinedLogicalNodeCore,
+    WindowFunctionDefinition,
 };
 use datafusion_proto::bytes::{
     logical_plan_from_bytes_with_extension_codec, logical_plan_to_bytes_with_extension_codec,
@@ -113,10 +114,30 @@ fn may_travel(node: &LogicalPlan) -> bool {
         TableScan(scan) => scans(scan, |_| true),
         // Its partitions share state, and Ballista runs it only as a broadcast.
         Join(join) => !join.null_aware,
+        Window(window) => window.window_expr.iter().all(window_may_travel),
         Aggregate(_) | Distinct(_) | EmptyRelation(_) | Filter(_) | Limit(_) | Projection(_)
-        | Sort(_) | SubqueryAlias(_) | Union(_) | Unnest(_) | Values(_) | Window(_) => true,
+        | Sort(_) | SubqueryAlias(_) | Union(_) | Unnest(_) | Values(_) => true,
         _ => false,
     }
+}
+
+/// On the way to the executors, a window function loses its FILTER, its IGNORE NULLS, and the fact
+/// that the scheduler has reversed it.
+fn window_may_travel(expr: &Expr) -> bool {
+    let call = match expr {
+        Expr::Alias(alias) => return window_may_travel(&alias.expr),
+        Expr::WindowFunction(call) => call,
+        _ => return false,
+    };
+    let has_direction = match &call.fun {
+        WindowFunctionDefinition::AggregateUDF(f) => {
+            matches!(f.reverse_udf(), ReversedUDAF::Reversed(_))
+        }
+        WindowFunctionDefinition::WindowUDF(f) => {
+            matches!(f.reverse_expr(), ReversedUDWF::Reversed(_))
+        }
+    };
+    !has_direction && call.params.filter.is_none() && call.params.null_treatment.is_none()
 }
 
 fn scalar_subqueries(plan: &LogicalPlan) -> Result<Vec<Subquery>> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use ballista_core::config::BALLISTA_CLIENT_PULL;
 use ballista_core::execution_plans::DistributedQueryExec;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::CleanJobDataParams;
@@ -12,6 +13,7 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::LogicalPlanNode;
 use futures::TryStreamExt;
 use tonic::transport::Channel;
@@ -33,7 +35,10 @@ impl Connection {
         Self { url, codec }
     }
 
-    pub(super) async fn submit(&self, plan: LogicalPlan, task: Arc<TaskContext>) -> Result<Job> {
+    pub(super) async fn submit(&self, plan: LogicalPlan, config: SessionConfig) -> Result<Job> {
+        // The scheduler would not notice that a client which polls has gone.
+        let config = config.set_bool(BALLISTA_CLIENT_PULL, false);
+        let task = Arc::new(TaskContext::default().with_session_config(config));
         let config = task.session_config().ballista_config();
         let connect = async {
             let grpc = GrpcClientConfig::from(&config);

@@ -85,7 +85,10 @@ impl ClusterQueryExec {
         let plan = LogicalPlanBuilder::from(self.fragment.with_values(&[])?);
         let mut job = self
             .connection
-            .submit(plan.explain(false, false)?.build()?, session.task_ctx())
+            .submit(
+                plan.explain(false, false)?.build()?,
+                session.config().clone(),
+            )
             .await?;
         while let Some(batch) = job.next().await? {
             let column = |index| batch.column(index).as_string::<i32>().iter().flatten();
@@ -98,12 +101,6 @@ impl ClusterQueryExec {
         }
         Ok(())
     }
-}
-
-/// A job takes only its settings from this.
-fn named(task: &TaskContext, name: &str) -> Arc<TaskContext> {
-    let config = task.session_config().clone().with_ballista_job_name(name);
-    Arc::new(TaskContext::default().with_session_config(config))
 }
 
 async fn only_value(
@@ -186,11 +183,11 @@ impl ExecutionPlan for ClusterQueryExec {
         let batches = try_stream! {
             let values = query.subqueries.iter().map(|plan| only_value(plan.clone(), task.clone()));
             let plan = query.fragment.with_values(&try_join_all(values).await?)?;
-            let task = match query.purpose {
-                Purpose::Analyze => named(&task, ANALYZE_JOB),
-                _ => task,
-            };
-            let mut job = query.connection.submit(plan, task.clone()).await?;
+            let mut config = task.session_config().clone();
+            if query.purpose == Purpose::Analyze {
+                config = config.with_ballista_job_name(ANALYZE_JOB);
+            }
+            let mut job = query.connection.submit(plan, config).await?;
             while let Some(batch) = job.next().await? {
                 yield conform(&batch, &query.schema())?;
             }

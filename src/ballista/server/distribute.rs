@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
+use ballista_core::execution_plans::UnresolvedShuffleExec;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, internal_err};
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::physical_expr::{
     Distribution, LexOrdering, OrderingRequirements, PhysicalSortExpr,
 };
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
 };
-use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
@@ -33,25 +36,9 @@ pub(super) struct Distribute;
 
 impl PhysicalOptimizerRule for Distribute {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let plan = plan.transform_up(|plan| {
-            let inputs = plan
-                .children()
-                .into_iter()
-                .zip(plan.required_input_ordering());
-            let inputs = inputs
-                .map(|(input, order)| sorted_within_stage(input, order))
-                .collect();
-            let inputs = match plan.is::<SortExec>() {
-                true => vec![fence(plan.children()[0].clone())],
-                false => join_inputs(&plan, inputs)?,
-            };
-            let plan = replace_children_if_necessary(plan, inputs)?;
-            Ok(Transformed::yes(match may_gain_partitions(&plan) {
-                true => in_one_task(plan),
-                false => plan,
-            }))
-        })?;
-        Ok(plan.data)
+        Ok(plan
+            .transform_up(|plan| distribute(plan).map(Transformed::yes))?
+            .data)
     }
 
     fn name(&self) -> &str {
@@ -61,6 +48,91 @@ impl PhysicalOptimizerRule for Distribute {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+fn distribute(plan: Plan) -> Result<Plan> {
+    // Slicing rows in memory forgets their limit.
+    if let Some(rows) = plan.fetch().filter(|_| plan.is::<DataSourceExec>()) {
+        return Ok(Arc::new(LocalLimitExec::new(plan, rows)));
+    }
+    let distributions = plan.input_distribution_requirements();
+    let required = distributions
+        .per_child_distributions()
+        .zip(plan.required_input_ordering());
+    let is_join = plan.children().len() > 1;
+    let inputs = plan
+        .children()
+        .into_iter()
+        .zip(required)
+        .map(|(input, (distribution, order))| {
+            let input = partitioned_within_stage(input, distribution, is_join)?;
+            Ok(sorted_within_stage(&input, order))
+        });
+    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let inputs = match plan.is::<SortExec>() {
+        true => inputs.into_iter().map(fence).collect(),
+        false => join_inputs(&plan, inputs)?,
+    };
+    let plan = replace_children_if_necessary(plan, inputs)?;
+    Ok(match may_gain_partitions(&plan) {
+        true => in_one_task(plan),
+        false => plan,
+    })
+}
+
+/// That two columns are equal is forgotten between stages. Ballista would then repartition within
+/// the stage, so the same partitions are made again, by the columns that are required.
+fn partitioned_within_stage(input: &Plan, required: &Distribution, is_join: bool) -> Result<Plan> {
+    let (Distribution::KeyPartitioned(keys), Partitioning::Hash(present, count @ 2..)) =
+        (required, input.output_partitioning())
+    else {
+        return Ok(input.clone());
+    };
+    let is_known = own_stage(input).is_ok_and(|stage| {
+        let known = stage.equivalence_properties();
+        stage
+            .output_partitioning()
+            .satisfaction(required, known, !is_join)
+            .is_satisfied()
+    });
+    if is_known {
+        return Ok(input.clone());
+    }
+    let equal = input.equivalence_properties().eq_group();
+    let as_key = |column| {
+        keys.iter()
+            .find(|key| equal.exprs_equal(key, column))
+            .unwrap_or(column)
+    };
+    let keys = match is_join {
+        true => keys.clone(),
+        false => present.iter().map(as_key).cloned().collect(),
+    };
+    let shuffled = Arc::new(RepartitionExec::try_new(
+        input.clone(),
+        Partitioning::Hash(keys, *count),
+    )?);
+    Ok(match input.output_ordering() {
+        Some(order) => sort(shuffled, order.clone()),
+        None => shuffled,
+    })
+}
+
+/// `plan` as Ballista will see it, without the stages below.
+fn own_stage(plan: &Plan) -> Result<Plan> {
+    let stage = plan.clone().transform_down(|node| {
+        if !node.is::<RepartitionExec>() {
+            return Ok(Transformed::no(node));
+        }
+        let shuffle =
+            UnresolvedShuffleExec::new(0, node.schema(), node.output_partitioning().clone());
+        Ok(Transformed::yes(Arc::new(shuffle)))
+    })?;
+    Ok(stage.data)
+}
+
+fn sort(input: Plan, order: LexOrdering) -> Plan {
+    Arc::new(SortExec::new(order, fence(input)).with_preserve_partitioning(true))
 }
 
 fn fence(input: Plan) -> Plan {
@@ -76,12 +148,8 @@ fn in_one_task(input: Plan) -> Plan {
 /// stage's tasks would then compute all of it.
 fn may_gain_partitions(plan: &Plan) -> bool {
     let required = plan.input_distribution_requirements();
-    let is_by_key = |distribution: &Distribution| {
-        !matches!(
-            distribution,
-            Distribution::SinglePartition | Distribution::UnspecifiedDistribution
-        )
-    };
+    let is_by_key =
+        |distribution: &Distribution| matches!(distribution, Distribution::KeyPartitioned(_));
     plan.output_partitioning().partition_count() == 1
         && required.per_child_distributions().any(is_by_key)
 }
@@ -99,9 +167,7 @@ fn sorted_within_stage(input: &Plan, required: Option<OrderingRequirements>) -> 
         PhysicalSortExpr::new(wanted.expr, options.unwrap_or_default())
     });
     match LexOrdering::new(required.chain(present.iter().cloned())) {
-        Some(order) => {
-            Arc::new(SortExec::new(order, fence(input.clone())).with_preserve_partitioning(true))
-        }
+        Some(order) => sort(input.clone(), order),
         None => input.clone(),
     }
 }

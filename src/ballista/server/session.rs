@@ -17,7 +17,7 @@ const SPLITS_PER_CORE: u64 = 4;
 
 /// No client may change these. With other values, Ballista 55 hangs or gives wrong rows.
 #[rustfmt::skip]
-const FIXED: [(&str, &str); 10] = [
+const FIXED: [(&str, &str); 11] = [
     // It repeats rows under unions, and never ends some joins with an empty input.
     ("ballista.planner.adaptive.enabled", "false"),
     // To broadcast a join's input or not is decided again after the plan relies on it.
@@ -28,6 +28,8 @@ const FIXED: [(&str, &str); 10] = [
     // These joins fail on a serialised filter, or share state between their partitions.
     ("datafusion.optimizer.prefer_hash_join", "true"),
     ("datafusion.optimizer.enable_piecewise_merge_join", "false"),
+    // Its operator cannot be serialised.
+    ("datafusion.optimizer.enable_window_topn", "false"),
     // A shuffle keeps no order, and a filter cannot pass from one task to another.
     ("datafusion.optimizer.prefer_existing_sort", "false"),
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),

@@ -28,6 +28,9 @@ fn tables_and_functions_of_the_client_are_used_there() {
     for sql in [
         "SELECT k FROM t JOIN m ON n = column1",
         "SELECT count(*) FROM t, m",
+        "SELECT k, lag(n) OVER (order by k DESC), row_number() OVER (order by k) FROM t",
+        "SELECT k, count(*) FILTER (WHERE n > 7) OVER (order by k) FROM t",
+        "SELECT k, last_value(n) IGNORE NULLS OVER (order by k) FROM t",
         "SELECT k FROM t ORDER BY k OFFSET 1990",
         "SELECT k FROM t WHERE n > (SELECT 20 * max(column1) FROM m)",
         "SELECT abs(-c) FROM v ORDER BY s",

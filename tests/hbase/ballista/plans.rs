@@ -40,6 +40,7 @@ fn relation(rng: &mut Rng, depth: usize) -> String {
         &[
             "x.a = y.a",
             "x.b = y.b",
+            "x.a = y.a AND x.b = y.b",
             "x.a = y.b AND x.b < y.a",
             "x.b IS NOT DISTINCT FROM y.b",
             "x.a > y.a + 15",
@@ -49,7 +50,8 @@ fn relation(rng: &mut Rng, depth: usize) -> String {
     match rng.u8(..14) {
         0..4 => {
             let join = pick(rng, &["INNER", "LEFT", "RIGHT", "FULL"]);
-            format!("SELECT x.a, y.b FROM ({x}) x {join} JOIN ({y}) y ON {condition}")
+            let columns = pick(rng, &["x.a, y.b", "x.a, y.a AS b", "y.b AS a, x.b"]);
+            format!("SELECT {columns} FROM ({x}) x {join} JOIN ({y}) y ON {condition}")
         }
         4 => {
             let or = pick(rng, &["", "OR x.a = 7"]);
@@ -158,6 +160,11 @@ fn plans_that_ballista_gets_wrong_are_right() {
         "SELECT x.a, y.b FROM few x FULL JOIN few y ON x.a = y.b AND x.b < y.a",
         "SELECT x.a, y.b FROM single x LEFT JOIN few y ON x.a > y.a",
         "SELECT a, sum(b) OVER (PARTITION BY a) FROM (SELECT * FROM few order by a LIMIT 9)",
+        "SELECT count(*) FROM t, (SELECT * FROM (VALUES (1), (2), (3)) LIMIT 1)",
+        "SELECT count(*), sum(z.b) FROM (SELECT x.a AS p, y.a AS q FROM few x JOIN few y ON x.a = y.a \
+         JOIN few w ON x.b = w.b) u JOIN few v ON p = v.a JOIN few z ON q = z.a",
+        "SELECT q, count(*), sum(count(*)) OVER (PARTITION BY q) FROM (SELECT x.b AS p, y.b AS q FROM few x JOIN few y \
+         ON x.a = y.a AND x.b = y.b) u JOIN few v ON p = v.b GROUP BY q",
         "SELECT x.a, count(y.b) FROM none x RIGHT JOIN const y ON x.b = y.b GROUP BY x.a",
         "SELECT count(*) FROM (SELECT x.a FROM few x JOIN const y ON x.a > y.a UNION ALL SELECT a FROM few)",
         "SELECT a, sum(b) OVER (order by a) FROM (SELECT * FROM few UNION ALL SELECT * FROM const)",

@@ -39,6 +39,33 @@ fn the_selected_columns_do_not_change_the_rows() {
 }
 
 #[test]
+fn skipping_the_later_cells_of_a_row_loses_nothing() {
+    let rows = [
+        ("r1", "a b b2 c z"),
+        ("r2", "z"),
+        ("r3", "b2 z"),
+        ("r4", "a c"),
+    ];
+    let cells = rows.iter().flat_map(|(key, names)| {
+        names
+            .split(' ')
+            .map(move |name| Edit::put(key, format!("f:{name}"), name))
+    });
+    let table = Table::with(NO_SPLITS, cells);
+    let definition = Definition::new(
+        "k VARCHAR, b VARCHAR, c VARCHAR, m MAP(VARCHAR, VARCHAR)",
+        ":key,f:b,f:c,f:b.*",
+    );
+    let values = "('r1', 'b', 'c', MAP {'b': 'b', 'b2': 'b2'}), ('r2', NULL, NULL, NULL), \
+                  ('r3', NULL, NULL, MAP {'b2': 'b2'}), ('r4', NULL, 'c', NULL)";
+    let t = Fixture::new(&table, definition, values);
+    for columns in ["b", "b, c", "m['b2']"] {
+        t.agree(&format!("SELECT k, {columns} FROM t"));
+        t.agree(&format!("SELECT k, {columns} FROM t ORDER BY k DESC"));
+    }
+}
+
+#[test]
 fn a_query_that_cannot_tell_skips_rows_without_its_columns() {
     let table = sparse_rows();
     let definition = Definition::new("k VARCHAR, a INT, z INT", ":key,f:a,g:z");
