@@ -60,6 +60,12 @@ pub(super) fn unpack(error: DataFusionError) -> DataFusionError {
             message,
         }) => Error::new(kind, message).into(),
         Some(Carried { message, .. }) => DataFusionError::External(message.into()),
-        None => error,
+        None if error.to_string().contains(" failed: ") => error,
+        None => {
+            let message = "the cluster gave no result; check that its scheduler and executors run";
+            Error::new(ErrorKind::Unavailable, message)
+                .caused_by(error)
+                .into()
+        }
     }
 }

@@ -14,6 +14,7 @@ use datafusion::physical_expr::{
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::Partitioning;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
 };
@@ -74,6 +75,10 @@ fn distribute(plan: Plan) -> Result<Plan> {
         false => join_inputs(&plan, inputs)?,
     };
     let plan = replace_children_if_necessary(plan, inputs)?;
+    // These can work for hours without a pause, in which a cancelled task would keep its thread.
+    if plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>() {
+        return Ok(Arc::new(CooperativeExec::new(plan)));
+    }
     Ok(match may_gain_partitions(&plan) {
         true => in_one_task(plan),
         false => plan,

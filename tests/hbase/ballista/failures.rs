@@ -7,7 +7,6 @@ use datafusion::error::DataFusionError;
 use datafusion_hbase::{Error, ErrorKind};
 
 use super::*;
-use crate::queries::session::block_on;
 
 /// It has several stages, and two of them scan.
 const JOIN: &str =
@@ -69,7 +68,14 @@ fn a_cluster_that_falls_apart_is_an_error() {
         0
     );
     session.fails(JOIN, &["no executor", "hbase-sql executor"]);
-    drop(cluster.scheduler);
+
+    let (table, cluster) = (numbers(), Ballista::start(&[1], |_| {}));
+    let session = slow_client(&cluster, &table, 3000);
+    thread::scope(|scope| {
+        scope.spawn(|| session.fails(JOIN, &["check that its scheduler"]));
+        eventually("it scans", || rows_read(&table) > 100);
+        drop(cluster.scheduler);
+    });
     session.fails(JOIN, &["no scheduler answers", &cluster.url]);
 }
 
@@ -79,17 +85,25 @@ fn a_dropped_query_stops_scanning_and_no_query_leaves_files() {
     let open_scanners = || admin().counters(&table).unwrap().open_scanners;
     let session = slow_client(&cluster, &table, 100);
     session.split("region", 1, true);
-    let context = session.0.clone();
-    let query = block_on(async {
-        Some(tokio::spawn(async move {
-            context.sql(JOIN).await?.collect().await
-        }))
-    });
+    let start = |sql: &'static str| {
+        let context = session.0.clone();
+        let query = async move { context.sql(sql).await?.collect().await };
+        datafusion_hbase::ffi_runtime().spawn(query)
+    };
+    let query = start(JOIN);
     eventually("it scans", || open_scanners() > 0);
-    query.unwrap().abort();
+    query.abort();
     eventually("its scanners are closed", || open_scanners() == 0);
 
     session.set("hbase.max_bytes_per_second", "default");
+    // This one never waits, and must give up its executor's only thread all the same.
+    let endless = "SELECT max(md5(a.k || b.k || c.k)) FROM t a, t b, t c";
+    let before = rows_read(&table);
+    session.set("datafusion.execution.batch_size", 64);
+    let query = start(endless);
+    eventually("it joins", || rows_read(&table) - before > 2 * ROWS);
+    query.abort();
+
     assert_eq!(session.cluster_rows(JOIN), in_memory().rows(JOIN));
     eventually("the files are gone", || {
         files_in(cluster.work_dir.path()) == 0
