@@ -54,8 +54,8 @@ pub(super) fn state(
     settings.partitions.get_or_insert(SPLITS_PER_CORE * cores);
     // Each executor enforces these by itself.
     let share = |limit: u64| (limit / executors.len() as u64).max(1);
-    settings.max_calls_per_server = share(settings.max_calls_per_server);
     settings.max_bytes_per_second = settings.max_bytes_per_second.map(share);
+    settings.max_calls_per_server = share(settings.max_calls_per_server);
     options.extensions.insert(settings);
     // With one partition, DataFusion would plan no partitioned join.
     let partitions = &mut options.execution.target_partitions;
