@@ -26,16 +26,15 @@ use crate::error::Result;
 /// of `INSERT` and `COPY`. The session gains the `ballista.*` settings.
 pub fn attach(context: &SessionContext, scheduler: &str) -> Result<()> {
     let planner = Arc::new(ClusterPlanner::new(scheduler.parse()?));
-    let state = context.state();
+    let mut state = context.state();
     let settings = state.config().ballista_config();
-    let config = (state.config().clone().with_option_extension(settings)).set_usize(
+    *state.config_mut() = (state.config().clone().with_option_extension(settings)).set_usize(
         BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
         MAX_MESSAGE_BYTES as usize,
     );
     let rules = with_ballista_optimizer_rules(state.optimizers());
     *context.state_ref().write() = SessionStateBuilder::new_from_existing(state)
         .with_session_id(context.session_id())
-        .with_config(config)
         .with_optimizer_rules(rules)
         .with_query_planner(planner)
         .build();

@@ -51,6 +51,15 @@ fn tables_and_functions_of_the_client_are_used_there() {
 }
 
 #[test]
+fn a_session_keeps_its_tables_when_it_is_attached() {
+    let table = numbers();
+    let session = Session::with(&table.native_url(), &definition());
+    datafusion_hbase::ballista::attach(&session.0, &ballista().url).unwrap();
+    let count = session.cluster_rows("SELECT count(*) FROM t");
+    assert_eq!(count, [ROWS.to_string()]);
+}
+
+#[test]
 fn the_client_writes_what_the_cluster_has_read() {
     let (table, files) = (numbers(), tempfile::tempdir().unwrap());
     let session = client(ballista(), &table.native_url());
