@@ -56,6 +56,13 @@ fn distribute(plan: Plan) -> Result<Plan> {
     if let Some(rows) = plan.fetch().filter(|_| plan.is::<DataSourceExec>()) {
         return Ok(Arc::new(LocalLimitExec::new(plan, rows)));
     }
+    // Ballista would cut the sort below down to the limit, and forget the rows to be skipped.
+    if let Some(limit) = plan.downcast_ref::<GlobalLimitExec>()
+        && let (skip @ 1.., Some(rows)) = (limit.skip(), limit.fetch())
+    {
+        let first = GlobalLimitExec::new(limit.input().clone(), 0, Some(skip.saturating_add(rows)));
+        return Ok(Arc::new(GlobalLimitExec::new(Arc::new(first), skip, None)));
+    }
     let distributions = plan.input_distribution_requirements();
     let required = distributions
         .per_child_distributions()

@@ -165,6 +165,8 @@ fn plans_that_ballista_gets_wrong_are_right() {
          JOIN few w ON x.b = w.b) u JOIN few v ON p = v.a JOIN few z ON q = z.a",
         "SELECT q, count(*), sum(count(*)) OVER (PARTITION BY q) FROM (SELECT x.b AS p, y.b AS q FROM few x JOIN few y \
          ON x.a = y.a AND x.b = y.b) u JOIN few v ON p = v.b GROUP BY q",
+        "SELECT a, count(*) FROM (SELECT * FROM (SELECT n AS a FROM t WHERE k < '0020') \
+         order by a LIMIT 9 OFFSET 1) GROUP BY ROLLUP (a)",
         "SELECT x.a, count(y.b) FROM none x RIGHT JOIN const y ON x.b = y.b GROUP BY x.a",
         "SELECT count(*) FROM (SELECT x.a FROM few x JOIN const y ON x.a > y.a UNION ALL SELECT a FROM few)",
         "SELECT a, sum(b) OVER (order by a) FROM (SELECT * FROM few UNION ALL SELECT * FROM const)",
