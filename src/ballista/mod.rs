@@ -20,7 +20,12 @@ mod url;
 
 use std::sync::LazyLock;
 
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, SchemaRef};
+use ballista_core::config::BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE;
+use datafusion::error::Result;
 use datafusion::execution::SessionState;
+use datafusion::prelude::SessionConfig;
 
 pub(crate) use client::ClusterQueryExec;
 pub use client::attach;
@@ -36,4 +41,26 @@ fn functions() -> &'static SessionState {
     static STATE: LazyLock<SessionState> =
         LazyLock::new(|| crate::session_context(Default::default()).state());
     &STATE
+}
+
+fn with_large_messages(config: SessionConfig) -> SessionConfig {
+    config.set_usize(
+        BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
+        MAX_MESSAGE_BYTES as usize,
+    )
+}
+
+/// `batch` under `schema`. `convert` gets each column, and the type that it must have.
+fn map_columns(
+    batch: &RecordBatch,
+    schema: SchemaRef,
+    convert: impl Fn(&ArrayRef, &DataType) -> Result<ArrayRef>,
+) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().zip(schema.fields());
+    let columns = columns.map(|(column, field)| convert(column, field.data_type()));
+    let columns = columns.collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(
+        schema, columns, &options,
+    )?)
 }

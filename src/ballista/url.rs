@@ -3,9 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
+use ballista_core::utils::{GrpcClientConfig, create_grpc_client_endpoint};
+use tonic::transport::{Channel, Endpoint};
+
+use super::MAX_MESSAGE_BYTES;
 use crate::error::{Error, ErrorKind, Result};
 
 const DEFAULT_PORT: u16 = 50050;
+
+pub(super) type SchedulerClient = SchedulerGrpcClient<Channel>;
 
 #[derive(Debug, Clone)]
 pub(super) struct SchedulerUrl {
@@ -19,7 +26,18 @@ impl SchedulerUrl {
         format!("http://{}:{}", self.host, self.port)
     }
 
-    pub(super) fn unreachable(&self, cause: &dyn std::error::Error) -> Error {
+    pub(super) fn endpoint(&self, config: &GrpcClientConfig) -> Result<Endpoint> {
+        create_grpc_client_endpoint(self.http(), Some(config))
+            .map_err(|cause| self.unreachable(&cause))
+    }
+
+    pub(super) async fn connect(&self, config: &GrpcClientConfig) -> Result<SchedulerClient> {
+        let channel = self.endpoint(config)?.connect().await;
+        let channel = channel.map_err(|cause| self.unreachable(&cause))?;
+        Ok(SchedulerClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES as usize))
+    }
+
+    fn unreachable(&self, cause: &dyn std::error::Error) -> Error {
         let root = std::iter::successors(Some(cause), |cause| cause.source()).last();
         let message =
             format!("no scheduler answers at {self}; start one with `hbase-sql scheduler`");

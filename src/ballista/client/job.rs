@@ -7,8 +7,6 @@ use ballista_core::config::BALLISTA_CLIENT_PULL;
 use ballista_core::execution_plans::DistributedQueryExec;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::CleanJobDataParams;
-use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
-use ballista_core::utils::{GrpcClientConfig, create_grpc_client_endpoint};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
@@ -16,11 +14,10 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::LogicalPlanNode;
 use futures::TryStreamExt;
-use tonic::transport::Channel;
 
 use crate::ballista::failure;
 use crate::ballista::shipped::Codec;
-use crate::ballista::url::SchedulerUrl;
+use crate::ballista::url::{SchedulerClient, SchedulerUrl};
 use crate::source::live::background;
 
 #[derive(Debug, Clone)]
@@ -40,15 +37,7 @@ impl Connection {
         let config = config.set_bool(BALLISTA_CLIENT_PULL, false);
         let task = Arc::new(TaskContext::default().with_session_config(config));
         let config = task.session_config().ballista_config();
-        let connect = async {
-            let grpc = GrpcClientConfig::from(&config);
-            create_grpc_client_endpoint(self.url.http(), Some(&grpc))?
-                .connect()
-                .await
-        };
-        let channel = connect
-            .await
-            .map_err(|cause| self.url.unreachable(&cause))?;
+        let scheduler = self.url.connect(&(&config).into()).await?;
         let query = DistributedQueryExec::with_extension(
             self.url.http(),
             config,
@@ -59,14 +48,14 @@ impl Connection {
         Ok(Job {
             batches: query.execute(0, task)?,
             query,
-            scheduler: SchedulerGrpcClient::new(channel),
+            scheduler,
         })
     }
 }
 
 pub(super) struct Job {
     pub(super) query: DistributedQueryExec<LogicalPlanNode>,
-    scheduler: SchedulerGrpcClient<Channel>,
+    scheduler: SchedulerClient,
     batches: SendableRecordBatchStream,
 }
 

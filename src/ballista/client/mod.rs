@@ -7,7 +7,6 @@ mod query;
 
 use std::sync::Arc;
 
-use ballista_core::config::BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::optimizer::with_ballista_optimizer_rules;
 use datafusion::execution::SessionStateBuilder;
@@ -16,7 +15,6 @@ use datafusion::prelude::SessionContext;
 use planner::ClusterPlanner;
 pub(crate) use query::ClusterQueryExec;
 
-use super::MAX_MESSAGE_BYTES;
 use crate::error::Result;
 
 /// Makes `context` run its queries over HBase tables on the scheduler at `df://host:port`.
@@ -28,10 +26,8 @@ pub fn attach(context: &SessionContext, scheduler: &str) -> Result<()> {
     let planner = Arc::new(ClusterPlanner::new(scheduler.parse()?));
     let mut state = context.state();
     let settings = state.config().ballista_config();
-    *state.config_mut() = (state.config().clone().with_option_extension(settings)).set_usize(
-        BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
-        MAX_MESSAGE_BYTES as usize,
-    );
+    *state.config_mut() =
+        super::with_large_messages(state.config().clone().with_option_extension(settings));
     let rules = with_ballista_optimizer_rules(state.optimizers());
     *context.state_ref().write() = SessionStateBuilder::new_from_existing(state)
         .with_session_id(context.session_id())

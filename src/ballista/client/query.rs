@@ -3,9 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::AsArray;
 use arrow::compute::cast;
-use arrow::datatypes::SchemaRef;
 use async_stream::try_stream;
 use ballista_core::extension::SessionConfigExt;
 use datafusion::catalog::Session;
@@ -27,7 +26,7 @@ use parking_lot::Mutex;
 
 use super::fragment::{Fragment, write_nested};
 use super::job::Connection;
-use crate::ballista::ANALYZE_JOB;
+use crate::ballista::{ANALYZE_JOB, map_columns};
 use crate::source::TableName;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,18 +119,6 @@ async fn only_value(
     Ok(value)
 }
 
-/// Rows arrive with the names and the nullability of the cluster's plan, and without dictionaries.
-fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().zip(schema.fields());
-    let columns = columns.map(|(column, field)| cast(column, field.data_type()));
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(
-        schema.clone(),
-        columns.collect::<Result<_, _>>()?,
-        &options,
-    )?)
-}
-
 impl DisplayAs for ClusterQueryExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         if format == DisplayFormatType::TreeRender {
@@ -189,7 +176,8 @@ impl ExecutionPlan for ClusterQueryExec {
             }
             let mut job = query.connection.submit(plan, config).await?;
             while let Some(batch) = job.next().await? {
-                yield conform(&batch, &query.schema())?;
+                // Rows arrive with the names and the nullability of the cluster's plan, and without dictionaries.
+                yield map_columns(&batch, query.schema(), |column, wanted| Ok(cast(column, wanted)?))?;
             }
             if query.purpose == Purpose::Analyze {
                 let stages = job.query.explain_executed_plan(task.session_config(), true).await;

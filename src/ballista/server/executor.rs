@@ -9,24 +9,27 @@ use std::time::Duration;
 
 use ballista_core::registry::BallistaFunctionRegistry;
 use ballista_core::serde::protobuf::ExecutorStoppedParams;
-use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
-use ballista_core::utils::{GrpcClientConfig, create_grpc_client_endpoint};
+use ballista_core::utils::GrpcClientConfig;
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 use ballista_executor::metrics::ExecutorMetricCollectionPolicy;
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use tempfile::TempDir;
-use tokio::time::{Instant, sleep};
+use tokio::runtime::{Handle, Runtime};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::HEARTBEAT;
 use super::stage::Engine;
+use super::tasks::Tasks;
 use crate::ballista::MAX_MESSAGE_BYTES;
-use crate::ballista::url::SchedulerUrl;
+use crate::ballista::url::{SchedulerClient, SchedulerUrl};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::live::background;
 
 /// How long a scheduler that was started at the same moment may take to listen.
 const SCHEDULER_PATIENCE: Duration = Duration::from_secs(10);
+/// After this long, it leaves the scheduler to notice the missing heartbeats.
+const FAREWELL_PATIENCE: Duration = Duration::from_secs(2);
 /// After this long, the files of a job whose client was killed are removed.
 const FILE_SECONDS: u64 = 24 * 3600;
 const SWEEP_SECONDS: u64 = 600;
@@ -66,14 +69,28 @@ impl Default for ExecutorConfig {
 
 /// A running executor, of which a process has one. It also stops on SIGINT and SIGTERM.
 ///
-/// Dropping it removes its files and tells the scheduler, which [`shutdown`](crate::shutdown) awaits.
+/// Dropping it hands its tasks back, removes its files and closes its ports, which
+/// [`shutdown`](crate::shutdown) awaits.
 #[derive(Debug)]
 pub struct Executor {
-    id: String,
     scheduler: SchedulerUrl,
-    service: SpawnedTask<ballista_core::error::Result<()>>,
-    _directory: TempDir,
+    service: JoinHandle<ballista_core::error::Result<()>>,
+    /// Until it is dropped.
+    member: Option<Member>,
 }
+
+#[derive(Debug)]
+struct Member {
+    id: String,
+    scheduler: SchedulerClient,
+    tasks: Arc<Tasks>,
+    directory: TempDir,
+    _services: Services,
+}
+
+/// A runtime for Ballista's servers and heartbeats, which end only with their runtime.
+#[derive(Debug)]
+struct Services(Option<Runtime>);
 
 impl Executor {
     /// Returns when it has joined the scheduler at `df://host:port`. It reads HBase with `options`
@@ -86,16 +103,15 @@ impl Executor {
         let scheduler: SchedulerUrl = scheduler.parse()?;
         let codec = super::codec(options)?;
         let directory = private_directory(&config)?;
-        let endpoint =
-            create_grpc_client_endpoint(scheduler.http(), Some(&GrpcClientConfig::default()))
-                .map_err(|cause| scheduler.unreachable(&cause))?;
+        let endpoint = scheduler.endpoint(&GrpcClientConfig::default())?;
         let deadline = Instant::now() + SCHEDULER_PATIENCE;
-        while let Err(cause) = endpoint.connect().await {
-            if Instant::now() > deadline {
-                return Err(scheduler.unreachable(&cause));
+        let client = loop {
+            match scheduler.connect(&GrpcClientConfig::default()).await {
+                Err(_) if Instant::now() < deadline => sleep(10 * POLL).await,
+                outcome => break outcome?,
             }
-            sleep(10 * POLL).await;
-        }
+        };
+        let (services, runtime) = Services::start()?;
 
         let [port, grpc_port] = free_ports(&config)?;
         let host = match config.bind {
@@ -103,6 +119,7 @@ impl Executor {
             IpAddr::V6(address) => format!("[{address}]"),
         };
         let [stages, spills] = SUBDIRECTORIES.map(|name| directory.path().join(name));
+        let tasks = Arc::new(Tasks::new(client.clone(), stages.clone(), runtime.clone()));
         let process = ExecutorProcessConfig {
             // With neither, the scheduler takes the address that it sees.
             external_host: (config.advertise)
@@ -122,7 +139,7 @@ impl Executor {
             metric_collection_policy: ExecutorMetricCollectionPolicy::Off,
             grpc_max_decoding_message_size: MAX_MESSAGE_BYTES,
             grpc_max_encoding_message_size: MAX_MESSAGE_BYTES,
-            override_execution_engine: Some(Arc::new(Engine::new())),
+            override_execution_engine: Some(Arc::new(Engine::new(tasks.clone()))),
             override_function_registry: Some(Arc::new(BallistaFunctionRegistry::from(
                 crate::ballista::functions(),
             ))),
@@ -136,10 +153,15 @@ impl Executor {
         };
         let health = process.health.clone();
         let mut executor = Self {
-            id: process.executor_id.clone(),
             scheduler,
-            service: SpawnedTask::spawn(start_executor_process(process.into())),
-            _directory: directory,
+            member: Some(Member {
+                id: process.executor_id.clone(),
+                scheduler: client,
+                tasks,
+                directory,
+                _services: services,
+            }),
+            service: runtime.spawn(start_executor_process(process.into())),
         };
         while !health.is_ready() {
             tokio::select! {
@@ -173,17 +195,40 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
+        if let Some(member) = self.member.take() {
+            background::spawn(member.leave());
+        }
+    }
+}
+
+impl Member {
+    async fn leave(mut self) {
         let farewell = ExecutorStoppedParams {
             executor_id: self.id.clone(),
             reason: "it was stopped".into(),
         };
-        let url = self.scheduler.http();
-        // If this fails, the scheduler notices the missing heartbeats.
-        background::spawn(async move {
-            if let Ok(mut scheduler) = SchedulerGrpcClient::connect(url).await {
-                let _ = scheduler.executor_stopped(farewell).await;
-            }
-        });
+        let _ = timeout(FAREWELL_PATIENCE, self.scheduler.executor_stopped(farewell)).await;
+        self.tasks.stop(self.directory.path()).await;
+    }
+}
+
+impl Services {
+    fn start() -> Result<(Self, Handle)> {
+        let runtime = Runtime::new().map_err(|cause| {
+            Error::new(ErrorKind::Unavailable, "cannot start an executor's threads")
+                .caused_by(cause)
+        })?;
+        let handle = runtime.handle().clone();
+        Ok((Self(Some(runtime)), handle))
+    }
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        // Simply dropped, it would block, and so panic within another runtime.
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 

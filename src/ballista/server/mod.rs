@@ -4,14 +4,15 @@ mod connections;
 mod distribute;
 mod executor;
 mod jobs;
+mod outlet;
 mod scheduler;
 mod session;
 mod stage;
+mod tasks;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use ballista_core::config::BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE;
 use ballista_core::extension::SessionConfigExt;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -20,7 +21,6 @@ use datafusion::prelude::SessionConfig;
 pub use executor::{Executor, ExecutorConfig};
 pub use scheduler::Scheduler;
 
-use super::MAX_MESSAGE_BYTES;
 use super::shipped::Codec;
 use crate::error::Result;
 use crate::options::Options;
@@ -54,12 +54,8 @@ fn codec(options: impl IntoIterator<Item = (String, String)>) -> Result<Arc<Code
 
 /// What a client's settings are laid over.
 fn base_config() -> SessionConfig {
-    SessionConfig::new_with_ballista()
+    super::with_large_messages(SessionConfig::new_with_ballista())
         .with_option_extension(HBaseSettings::default())
-        .set_usize(
-            BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE,
-            MAX_MESSAGE_BYTES as usize,
-        )
 }
 
 /// Without the local file system, a stranger's plan can neither read a keytab nor write a file.

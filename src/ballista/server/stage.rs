@@ -1,12 +1,8 @@
-//! Puts an outlet between each task's plan and Ballista's writer. It keeps batches small, keeps
-//! errors readable, and ends the scans of a cancelled task, which Ballista would leave running.
+//! Runs each of an executor's tasks through an outlet, under a permit, and chooses its metrics.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
-use arrow::array::{ArrayData, AsArray, RecordBatch, RecordBatchOptions, make_array};
-use arrow::datatypes::DataType;
-use async_stream::try_stream;
 use async_trait::async_trait;
 use ballista_core::JobId;
 use ballista_core::config::BALLISTA_JOB_NAME;
@@ -17,31 +13,31 @@ use ballista_core::serde::protobuf::{
 use ballista_executor::execution_engine::{
     DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor,
 };
-use datafusion::common::exec_err;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricsSet;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion::prelude::SessionConfig;
-use futures::TryStreamExt;
 use tokio::sync::watch;
 
 use super::connections::Connections;
-use crate::ballista::{ANALYZE_JOB, failure};
+use super::outlet::OutletExec;
+use super::tasks::{Permit, Tasks};
+use crate::ballista::ANALYZE_JOB;
 use crate::table::HBaseScanExec;
 
-pub(super) struct Engine(DefaultExecutionEngine);
+pub(super) struct Engine {
+    inner: DefaultExecutionEngine,
+    tasks: Arc<Tasks>,
+}
 
 impl Engine {
-    pub(super) fn new() -> Self {
-        Self(DefaultExecutionEngine::with_client_pool(Arc::new(
-            Connections::new(),
-        )))
+    pub(super) fn new(tasks: Arc<Tasks>) -> Self {
+        let inner = DefaultExecutionEngine::with_client_pool(Arc::new(Connections::new()));
+        Self { inner, tasks }
     }
 }
 
@@ -68,11 +64,15 @@ impl ExecutionEngine for Engine {
             list_metrics(&writer, false, &mut reported);
         }
         let (running, ended) = watch::channel(());
+        let permit = self.tasks.permit(&job);
         let writer = writer.map_children(|input| {
-            let ended = ended.clone();
-            Ok(Transformed::yes(Arc::new(OutletExec { input, ended })))
+            Ok(Transformed::yes(Arc::new(OutletExec {
+                input,
+                ended: ended.clone(),
+                _permit: permit.clone(),
+            })))
         })?;
-        let inner = (self.0).create_query_stage_exec(
+        let inner = self.inner.create_query_stage_exec(
             job,
             stage,
             task,
@@ -84,6 +84,7 @@ impl ExecutionEngine for Engine {
         Ok(Arc::new(Stage {
             inner,
             reported,
+            permit,
             _running: running,
         }))
     }
@@ -108,6 +109,7 @@ struct Stage {
     inner: Arc<dyn QueryStageExecutor>,
     /// For each operator with metrics, whether the scheduler gets them.
     reported: Vec<bool>,
+    permit: Permit,
     _running: watch::Sender<()>,
 }
 
@@ -124,7 +126,14 @@ impl QueryStageExecutor for Stage {
         task: usize,
         context: Arc<TaskContext>,
     ) -> Result<Vec<ShuffleWritePartition>> {
-        self.inner.execute_query_stage(task, context).await
+        tokio::select! {
+            biased;
+            // After an error of this kind, a job that goes on gives the task to another executor.
+            () = self.permit.clone().revoked() => {
+                Err(io::Error::other("the task's executor or its job has stopped").into())
+            }
+            written = self.inner.execute_query_stage(task, context) => written,
+        }
     }
 
     fn collect_plan_metrics(&self) -> Vec<MetricsSet> {
@@ -148,99 +157,4 @@ impl QueryStageExecutor for Stage {
     fn collect_column_stats(&self) -> Vec<TaskColumnStats> {
         self.inner.collect_column_stats()
     }
-}
-
-/// It has no metrics, since the scheduler matches those to its own plan by position.
-#[derive(Debug)]
-struct OutletExec {
-    input: Arc<dyn ExecutionPlan>,
-    ended: watch::Receiver<()>,
-}
-
-impl DisplayAs for OutletExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl ExecutionPlan for OutletExec {
-    fn name(&self) -> &str {
-        Self::static_name()
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.input]
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self {
-            input: children.swap_remove(0),
-            ended: self.ended.clone(),
-        }))
-    }
-
-    fn apply_expressions(
-        &self,
-        _visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn execute(
-        &self,
-        partition: usize,
-        task: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream> {
-        let (mut input, mut ended) = (self.input.execute(partition, task)?, self.ended.clone());
-        let batches = try_stream! {
-            loop {
-                let next = tokio::select! {
-                    biased;
-                    _ = ended.changed() => exec_err!("the task was cancelled"),
-                    next = input.try_next() => next,
-                };
-                let Some(batch) = next? else { break };
-                yield compact(&batch)?;
-            }
-        };
-        let batches = batches.map_err(|error| failure::pack(error, "an executor"));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(
-            self.schema(),
-            batches,
-        )))
-    }
-}
-
-/// A view's buffers are written whole with each batch, and after a sort they hold all the rows.
-fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
-    let columns =
-        (batch.columns().iter()).map(|column| Ok(make_array(compact_views(column.to_data())?)));
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(
-        batch.schema(),
-        columns.collect::<Result<_>>()?,
-        &options,
-    )?)
-}
-
-fn compact_views(data: ArrayData) -> Result<ArrayData> {
-    Ok(match data.data_type() {
-        DataType::Utf8View => make_array(data).as_string_view().gc().into(),
-        DataType::BinaryView => make_array(data).as_binary_view().gc().into(),
-        _ if data.child_data().is_empty() => data,
-        _ => {
-            // The copy leaves out the children's values that belong to other rows.
-            let data = datafusion::common::scalar::copy_array_data(&data);
-            let children = data.child_data().iter().cloned().map(compact_views);
-            let children = children.collect::<Result<_>>()?;
-            data.into_builder().child_data(children).build()?
-        }
-    })
 }

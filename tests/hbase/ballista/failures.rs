@@ -2,15 +2,26 @@
 
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 use datafusion::error::DataFusionError;
 use datafusion_hbase::{Error, ErrorKind};
 
 use super::*;
+use crate::shell::send_signal;
 
 /// It has several stages, and two of them scan.
 const JOIN: &str =
     "SELECT a.s, count(*), sum(b.n) FROM t a JOIN t b ON a.n = b.k::BIGINT GROUP BY a.s";
+
+/// It never waits, and must give up its executor's only thread all the same.
+const ENDLESS: &str = "SELECT max(md5(a.k || b.k || c.k)) FROM t a, t b, t c";
+
+fn start(session: &Session, sql: &'static str) -> tokio::task::AbortHandle {
+    let context = session.0.clone();
+    let query = async move { context.sql(sql).await?.collect().await };
+    datafusion_hbase::ffi_runtime().spawn(query).abort_handle()
+}
 
 fn slow_client(cluster: &Ballista, table: &Table, bytes_per_second: u64) -> Session {
     let session = client(cluster, &table.native_url());
@@ -28,10 +39,10 @@ fn files_in(directory: &Path) -> usize {
 
 /// `HBASE_TEST_KILLS` sets how many moments are tried.
 #[test]
-fn a_killed_executor_costs_no_row() {
+fn a_killed_or_stopped_executor_costs_no_row() {
     let (table, expected) = (numbers(), in_memory().rows(JOIN));
-    for seed in 0..count_from_env("HBASE_TEST_KILLS", 2) {
-        let mut cluster = Ballista::start(&[1, 1], |_| {});
+    for seed in 0..count_from_env("HBASE_TEST_KILLS", 3) {
+        let cluster = Ballista::start(&[1, 1], |_| {});
         let session = slow_client(&cluster, &table, 150_000);
         // In the first scan or in the second, when it holds results of its own.
         let moment = seed % 2 * ROWS + fastrand::Rng::with_seed(seed).u64(ROWS / 4..ROWS * 3 / 4);
@@ -42,7 +53,8 @@ fn a_killed_executor_costs_no_row() {
                 rows_read(&table) - before > moment
             });
             assert!(!query.is_finished());
-            cluster.executors.remove(0);
+            let signal = [libc::SIGKILL, libc::SIGTERM][(seed / 2 % 2) as usize];
+            send_signal(&cluster.executors[0].0, signal);
             query.join().unwrap()
         });
         assert_eq!(rows, expected, "seed {seed}");
@@ -60,7 +72,7 @@ fn a_cluster_that_falls_apart_is_an_error() {
     thread::scope(|scope| {
         scope.spawn(|| session.fails(JOIN, &["executor"]));
         eventually("it scans", || files_in(cluster.work_dir.path()) > 0);
-        crate::shell::send_signal(&cluster.executors[0].0, libc::SIGTERM);
+        send_signal(&cluster.executors[0].0, libc::SIGTERM);
     });
     assert_eq!(cluster.executors[0].0.wait().unwrap().code(), Some(143));
     assert_eq!(
@@ -85,28 +97,43 @@ fn a_dropped_query_stops_scanning_and_no_query_leaves_files() {
     let open_scanners = || admin().counters(&table).unwrap().open_scanners;
     let session = slow_client(&cluster, &table, 100);
     session.split("region", 1, true);
-    let start = |sql: &'static str| {
-        let context = session.0.clone();
-        let query = async move { context.sql(sql).await?.collect().await };
-        datafusion_hbase::ffi_runtime().spawn(query)
-    };
-    let query = start(JOIN);
+    let query = start(&session, JOIN);
     eventually("it scans", || open_scanners() > 0);
     query.abort();
     eventually("its scanners are closed", || open_scanners() == 0);
 
     session.set("hbase.max_bytes_per_second", "default");
-    // This one never waits, and must give up its executor's only thread all the same.
-    let endless = "SELECT max(md5(a.k || b.k || c.k)) FROM t a, t b, t c";
     let before = rows_read(&table);
     session.set("datafusion.execution.batch_size", 64);
-    let query = start(endless);
+    let query = start(&session, ENDLESS);
     eventually("it joins", || rows_read(&table) - before > 2 * ROWS);
     query.abort();
 
     assert_eq!(session.cluster_rows(JOIN), in_memory().rows(JOIN));
     eventually("the files are gone", || {
         files_in(cluster.work_dir.path()) == 0
+    });
+}
+
+#[test]
+fn a_task_that_arrives_after_its_query_was_dropped_stops_too() {
+    let (table, cluster) = (numbers(), Ballista::start(&[1, 1], |_| {}));
+    let session = slow_client(&cluster, &table, 100);
+    session.split("region", 1, true);
+    let signal = |signal| (cluster.executors.iter()).for_each(|e| send_signal(&e.0, signal));
+    // Frozen, the executors get each task together with the order to cancel it.
+    signal(libc::SIGSTOP);
+    let query = start(&session, "SELECT * FROM t");
+    thread::sleep(Duration::from_secs(1));
+    query.abort();
+    thread::sleep(Duration::from_millis(300));
+    signal(libc::SIGCONT);
+
+    session.set("hbase.max_bytes_per_second", "default");
+    assert_eq!(session.cluster_rows(JOIN), in_memory().rows(JOIN));
+    eventually("its scanners and files are gone", || {
+        let open_scanners = admin().counters(&table).unwrap().open_scanners;
+        open_scanners == 0 && files_in(cluster.work_dir.path()) == 0
     });
 }
 
