@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind};
 
 const MARK: &str = "[hbase-error:";
+const SPOILED: &str = "each time the query ran, an executor was lost or unreachable; check their logs and the network";
 
 #[derive(Serialize, Deserialize, thiserror::Error)]
 #[error("{self:?}")]
@@ -31,6 +32,16 @@ impl fmt::Debug for Carried {
             BASE64_STANDARD.encode(json)
         )
     }
+}
+
+/// The reason of a failed job that the client should submit again.
+pub(super) fn spoiled() -> String {
+    let error = Error::new(ErrorKind::Unavailable, SPOILED);
+    pack(error.into(), "the scheduler").to_string()
+}
+
+pub(super) fn is_spoiled(error: &DataFusionError) -> bool {
+    error.to_string().ends_with(SPOILED)
 }
 
 /// Leaves alone the errors after which Ballista runs a task again.

@@ -77,6 +77,13 @@ pub(crate) trait Source: Debug + Send + Sync {
     ) -> Box<dyn Scanner>;
 }
 
+impl dyn Source {
+    /// Many URLs reach one cluster, so any live table of this name may be it.
+    pub(crate) fn may_be_live(&self, table: &TableName) -> bool {
+        self.as_live().is_some_and(|live| live.table == *table)
+    }
+}
+
 /// Yields every row of its ranges once, whole and in key order, or an error.
 /// Dropping it at any moment, even within `next`, frees what it holds on a server.
 #[async_trait]

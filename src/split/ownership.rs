@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::SplitPlan;
+use super::Split;
 use crate::key::{KeyRange, KeyRangeSet, distance, interpolate};
 use crate::source::RowBlock;
 
@@ -35,6 +35,7 @@ struct State {
 struct Partition {
     owned: KeyRangeSet,
     has_started: bool,
+    has_share: bool,
     /// Empty unless the first execution is running.
     unread: KeyRangeSet,
     progress: Progress,
@@ -78,12 +79,14 @@ pub(super) enum Offer {
     },
     /// A call is in flight, and its reply may show more work.
     Wait,
+    /// Nothing at this moment.
     Nothing,
+    Finished,
 }
 
 impl Ownership {
-    pub(crate) fn new(plan: &SplitPlan) -> Self {
-        let partitions = plan.splits.iter().map(|split| Partition {
+    pub(crate) fn new(splits: &[Split], region_starts: Arc<[Bytes]>) -> Self {
+        let partitions = splits.iter().map(|split| Partition {
             owned: split.ranges.clone(),
             ..Partition::default()
         });
@@ -92,7 +95,7 @@ impl Ownership {
                 partitions: partitions.collect(),
                 frozen: false,
             }),
-            region_starts: plan.region_starts.clone(),
+            region_starts,
             changes: watch::Sender::new(()),
         }
     }
@@ -107,11 +110,38 @@ impl Ownership {
             return (owned, None);
         }
         state.partitions[partition].unread = owned.clone();
-        let share = Share {
+        (owned, Some(self.share(&mut state, partition)))
+    }
+
+    /// A share that starts dry. What it takes belongs to no partition, so none can run again.
+    pub(super) fn add_helper(self: &Arc<Self>) -> Share {
+        let mut state = self.state.lock();
+        let has_left = |member: &Partition| member.has_started && !member.has_share;
+        let place = state
+            .partitions
+            .iter()
+            .position(has_left)
+            .unwrap_or_else(|| {
+                state.partitions.push(Partition::default());
+                state.partitions.len() - 1
+            });
+        state.partitions[place] = Partition {
+            has_started: true,
+            ..Partition::default()
+        };
+        self.share(&mut state, place)
+    }
+
+    fn share(self: &Arc<Self>, state: &mut State, partition: usize) -> Share {
+        state.partitions[partition].has_share = true;
+        Share {
             ownership: self.clone(),
             partition,
-        };
-        (owned, Some(share))
+        }
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.state.lock().is_finished()
     }
 
     /// The region starts strictly inside `range`.
@@ -149,6 +179,14 @@ impl Ownership {
             bytes_left,
             interpolate(open.start(), last, part, FRACTIONS)?,
         ))
+    }
+}
+
+impl State {
+    /// Whether no work will ever be on offer again.
+    fn is_finished(&self) -> bool {
+        let is_dry = |partition: &Partition| partition.has_started && partition.unread.is_empty();
+        self.frozen || self.partitions.iter().all(is_dry)
     }
 }
 
@@ -242,8 +280,8 @@ impl Share {
     pub(super) fn find_work(&self, least_bytes: usize) -> Offer {
         let ownership = &self.ownership;
         let mut state = ownership.state.lock();
-        if state.frozen {
-            return Offer::Nothing;
+        if state.is_finished() {
+            return Offer::Finished;
         }
         let partitions = &mut state.partitions;
         let cuts = (partitions.iter().enumerate())
@@ -316,6 +354,7 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         self.update(|own| {
+            own.has_share = false;
             own.unread = KeyRangeSet::empty();
             own.progress = Progress::default();
         });

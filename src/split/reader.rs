@@ -91,6 +91,12 @@ impl SplitReader {
         self.share = share;
     }
 
+    /// Reads only what it can take from the others in `ownership`.
+    pub(crate) fn help(&mut self, ownership: &Arc<Ownership>) {
+        self.wanted = KeyRangeSet::all();
+        self.share = Some(ownership.add_helper());
+    }
+
     /// Skips the keys outside `ranges` from now on.
     pub(crate) fn narrow(&mut self, ranges: &KeyRangeSet) {
         self.wanted = self.wanted.intersect(ranges);
@@ -101,9 +107,9 @@ impl SplitReader {
         self.scanner = None;
     }
 
-    /// How often this partition has taken over work.
-    pub(crate) fn handovers(&self) -> u64 {
-        self.handovers
+    /// How often it has taken over work since this was last asked.
+    pub(crate) fn take_handovers(&mut self) -> u64 {
+        std::mem::take(&mut self.handovers)
     }
 
     /// The next rows, or `None` at the end. A block may be empty.
@@ -199,6 +205,7 @@ impl SplitReader {
             changes.mark_unchanged();
             match share.find_work(FIRST_REPLY_BYTES.min(self.limits.bytes)) {
                 Offer::Taken => break,
+                Offer::Finished => return None,
                 Offer::Wait => changes.changed().await.ok()?,
                 Offer::Nothing => tokio::time::timeout(GRACE, changes.changed())
                     .await

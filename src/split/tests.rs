@@ -231,18 +231,18 @@ async fn exact_splits_differ_by_less_than_a_percent() {
     }
 }
 
-/// Reads `blocks` blocks of a partition, or all of it, and counts its hand-overs.
+/// Reads `blocks` blocks of a partition or as a helper, or all, and counts its hand-overs.
 async fn read(
     table: &Keys,
     spec: &ScanSpec,
     ownership: &Arc<Ownership>,
-    partition: usize,
+    partition: Option<usize>,
     blocks: usize,
 ) -> (Vec<Bytes>, u64) {
     let (source, spec) = (Arc::new(table.clone()), Arc::new(spec.clone()));
     let limits = ReplyLimits {
         bytes: 1,
-        rows: 1 + partition % 3,
+        rows: 1 + partition.unwrap_or(1) % 3,
     };
     let mut reader = SplitReader::new(
         source,
@@ -251,7 +251,10 @@ async fn read(
         limits,
         KeyRangeSet::empty(),
     );
-    reader.rebalance(ownership, partition);
+    match partition {
+        Some(partition) => reader.rebalance(ownership, partition),
+        None => reader.help(ownership),
+    }
     let mut rows = Vec::new();
     for _ in 0..blocks {
         let Some(block) = reader.next(None).await.unwrap() else {
@@ -259,7 +262,7 @@ async fn read(
         };
         rows.extend(block.keys().map(Bytes::copy_from_slice));
     }
-    (rows, reader.handovers())
+    (rows, reader.take_handovers())
 }
 
 #[tokio::test]
@@ -275,7 +278,7 @@ async fn handovers_retries_and_reruns_keep_every_row_once() {
             random_ranges(&mut rng)
         };
         let plan = table.plan(&ranges, SplitStrategy::Uniform, 2).await;
-        let ownership = Arc::new(Ownership::new(&plan));
+        let ownership = Arc::new(Ownership::new(&plan.splits, plan.region_starts.clone()));
         let mut spec = spec();
         spec.filter = rng.bool().then(|| RowFilter::All(Vec::new()));
         for run in 0..2 {
@@ -284,9 +287,9 @@ async fn handovers_retries_and_reruns_keep_every_row_once() {
                 let fails_after = (seed % 3 == 0 && rng.u8(..4) == 0).then(|| rng.usize(1..30));
                 async move {
                     if let Some(blocks) = fails_after {
-                        read(table, spec, ownership, partition, blocks).await;
+                        read(table, spec, ownership, Some(partition), blocks).await;
                     }
-                    read(table, spec, ownership, partition, usize::MAX).await
+                    read(table, spec, ownership, Some(partition), usize::MAX).await
                 }
             });
             let (rows, counts): (Vec<_>, Vec<_>) = join_all(partitions).await.into_iter().unzip();
@@ -295,6 +298,33 @@ async fn handovers_retries_and_reruns_keep_every_row_once() {
             assert_eq!(rows, table.within(&ranges), "seed {seed}, run {run}");
             handovers += counts.iter().sum::<u64>();
         }
+    }
+    assert!(handovers > 100, "{handovers}");
+}
+
+#[tokio::test]
+async fn helpers_that_come_and_go_keep_every_row_once() {
+    let mut handovers = 0;
+    for seed in 0..100 {
+        fastrand::seed(seed);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let table = Keys::random(&mut rng);
+        let ranges = random_ranges(&mut rng).union(&KeyRange::prefix(b"9").into());
+        let ownership = Ownership::new(&SplitPlan::whole(&ranges).splits, Arc::default());
+        let (ownership, mut spec) = (Arc::new(ownership), spec());
+        spec.filter = rng.bool().then(|| RowFilter::All(Vec::new()));
+        let members = [None, Some(0), None, None].map(async |mut partition| {
+            let mut results = Vec::new();
+            while !ownership.is_finished() {
+                results.push(read(&table, &spec, &ownership, partition.take(), usize::MAX).await);
+            }
+            results
+        });
+        let (rows, counts): (Vec<_>, Vec<_>) = join_all(members).await.concat().into_iter().unzip();
+        let mut rows = rows.concat();
+        rows.sort();
+        assert_eq!(rows, table.within(&ranges), "seed {seed}");
+        handovers += counts.iter().sum::<u64>();
     }
     assert!(handovers > 100, "{handovers}");
 }

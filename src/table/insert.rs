@@ -95,8 +95,7 @@ impl HBaseInsertExec {
         }
     }
 
-    /// Many URLs reach one cluster, so a live table of the same name counts as the target. So does
-    /// one of our scans that came through the FFI, whose table is hidden.
+    /// One of our scans that came through the FFI, whose table is hidden, counts as the target.
     fn reads_target(&self) -> Result<bool> {
         self.input.exists(|plan| {
             #[cfg(feature = "ballista")]
@@ -104,9 +103,7 @@ impl HBaseInsertExec {
                 return query.reads_live(&self.target.table);
             }
             Ok(match plan.downcast_ref::<HBaseScanExec>() {
-                Some(scan) => {
-                    (scan.source().as_live()).is_some_and(|live| live.table == self.target.table)
-                }
+                Some(scan) => scan.source().may_be_live(&self.target.table),
                 None => plan.name() == HBaseScanExec::static_name(),
             })
         })

@@ -92,12 +92,7 @@ impl Fragment {
     }
 
     pub(super) fn reads_live(&self, table: &TableName) -> Result<bool> {
-        let is_it = |found: &HBaseTable| {
-            found
-                .source
-                .as_live()
-                .is_some_and(|live| live.table == *table)
-        };
+        let is_it = |found: &HBaseTable| found.source.may_be_live(table);
         (self.plan)
             .exists(|node| Ok(matches!(node, LogicalPlan::TableScan(scan) if scans(scan, is_it))))
     }

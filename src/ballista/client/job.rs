@@ -20,6 +20,9 @@ use crate::ballista::shipped::Codec;
 use crate::ballista::url::{SchedulerClient, SchedulerUrl};
 use crate::source::live::background;
 
+/// How often a query may run, if it loses an executor each time.
+const ATTEMPTS: usize = 4;
+
 #[derive(Debug, Clone)]
 pub(super) struct Connection {
     pub(super) url: SchedulerUrl,
@@ -32,7 +35,22 @@ impl Connection {
         Self { url, codec }
     }
 
-    pub(super) async fn submit(&self, plan: LogicalPlan, config: SessionConfig) -> Result<Job> {
+    /// Returns when the whole job has ended.
+    pub(super) async fn run(&self, plan: LogicalPlan, config: SessionConfig) -> Result<Job> {
+        let mut attempts = 1;
+        loop {
+            let mut job = self.submit(plan.clone(), config.clone()).await?;
+            match job.next().await {
+                Err(error) if failure::is_spoiled(&error) && attempts < ATTEMPTS => attempts += 1,
+                first => {
+                    job.first = Some(first?);
+                    return Ok(job);
+                }
+            }
+        }
+    }
+
+    async fn submit(&self, plan: LogicalPlan, config: SessionConfig) -> Result<Job> {
         // The scheduler would not notice that a client which polls has gone.
         let config = config.set_bool(BALLISTA_CLIENT_PULL, false);
         let task = Arc::new(TaskContext::default().with_session_config(config));
@@ -47,6 +65,7 @@ impl Connection {
         );
         Ok(Job {
             batches: query.execute(0, task)?,
+            first: None,
             query,
             scheduler,
         })
@@ -57,18 +76,22 @@ pub(super) struct Job {
     pub(super) query: DistributedQueryExec<LogicalPlanNode>,
     scheduler: SchedulerClient,
     batches: SendableRecordBatchStream,
+    /// What `next` gave when the job had ended.
+    first: Option<Option<RecordBatch>>,
 }
 
 impl Job {
-    /// The first batch comes when the whole job has ended.
     pub(super) async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        self.batches.try_next().await.map_err(failure::unpack)
+        match self.first.take() {
+            Some(first) => Ok(first),
+            None => self.batches.try_next().await.map_err(failure::unpack),
+        }
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        // It has no id while it runs. The scheduler then cancels it, as our call is closed.
+        // It may have no id while it runs. The scheduler then cancels it, as our call is closed.
         let Some(id) = self.query.job_id() else {
             return;
         };

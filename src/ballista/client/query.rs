@@ -84,7 +84,7 @@ impl ClusterQueryExec {
         let plan = LogicalPlanBuilder::from(self.fragment.with_values(&[])?);
         let mut job = self
             .connection
-            .submit(
+            .run(
                 plan.explain(false, false)?.build()?,
                 session.config().clone(),
             )
@@ -174,7 +174,7 @@ impl ExecutionPlan for ClusterQueryExec {
             if query.purpose == Purpose::Analyze {
                 config = config.with_ballista_job_name(ANALYZE_JOB);
             }
-            let mut job = query.connection.submit(plan, config).await?;
+            let mut job = query.connection.run(plan, config).await?;
             while let Some(batch) = job.next().await? {
                 // Rows arrive with the names and the nullability of the cluster's plan, and without dictionaries.
                 yield map_columns(&batch, query.schema(), |column, wanted| Ok(cast(column, wanted)?))?;

@@ -1,5 +1,5 @@
-//! Notices a job whose client has gone. Ballista would let it scan to its end, and a waiting
-//! client cannot cancel it, since it learns the job's id only with the results.
+//! Ends a job whose client has gone, or whose result cannot be trusted. Ballista would let the
+//! first scan to its end, and a waiting client may learn the job's id only with the results.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,20 +16,21 @@ use ballista_scheduler::state::execution_graph::ExecutionGraphBox;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use tokio::sync::mpsc;
 
+use super::audit;
+use crate::ballista::failure;
+
 /// A job that has only just been planned cannot be cancelled yet.
 const REPEAT: Duration = Duration::from_secs(1);
 
 pub(super) struct WatchedJobs {
     jobs: Arc<InMemoryJobState>,
-    abandoned: mpsc::UnboundedSender<JobId>,
+    cancel: mpsc::UnboundedSender<JobId>,
 }
 
 impl WatchedJobs {
-    /// With the jobs to cancel.
-    pub(super) fn new(jobs: InMemoryJobState) -> (Self, mpsc::UnboundedReceiver<JobId>) {
-        let (abandoned, receiver) = mpsc::unbounded_channel();
+    pub(super) fn new(jobs: InMemoryJobState, cancel: mpsc::UnboundedSender<JobId>) -> Self {
         let jobs = Arc::new(jobs);
-        (Self { jobs, abandoned }, receiver)
+        Self { jobs, cancel }
     }
 }
 
@@ -45,12 +46,12 @@ impl JobState for WatchedJobs {
             .submit_job(id.clone(), graph, client.clone())
             .await?;
         let Some(client) = client else { return Ok(()) };
-        let (jobs, abandoned) = (self.jobs.clone(), self.abandoned.clone());
+        let (jobs, cancel) = (self.jobs.clone(), self.cancel.clone());
         tokio::spawn(async move {
             client.closed().await;
             while let Ok(Some(job)) = jobs.get_job_status(&id).await
                 && matches!(job.status, Some(Status::Queued(_) | Status::Running(_)))
-                && abandoned.send(id.clone()).is_ok()
+                && cancel.send(id.clone()).is_ok()
             {
                 tokio::time::sleep(REPEAT).await;
             }
@@ -83,7 +84,17 @@ impl JobState for WatchedJobs {
     }
 
     async fn save_job(&self, id: &JobId, graph: &ExecutionGraphBox) -> Result<()> {
-        self.jobs.save_job(id, graph).await
+        let is_spoiled = match graph.status().status {
+            Some(Status::Failed(_)) => audit::has_restarted_a_reader(graph),
+            Some(Status::Successful(_)) => !audit::is_sound(graph).await,
+            _ => false,
+        };
+        if !is_spoiled {
+            return self.jobs.save_job(id, graph).await;
+        }
+        let mut failed = graph.cloned();
+        failed.fail_job(failure::spoiled());
+        self.jobs.save_job(id, &failed).await
     }
 
     async fn fail_unscheduled_job(&self, id: &JobId, reason: String) -> Result<()> {

@@ -1,6 +1,8 @@
 //! The scheduler and the executors.
 
+mod audit;
 mod connections;
+mod cores;
 mod distribute;
 mod executor;
 mod jobs;

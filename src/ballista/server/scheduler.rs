@@ -13,7 +13,9 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::mpsc;
 
+use super::cores::CountedCores;
 use super::jobs::WatchedJobs;
 use super::{EXECUTOR_TIMEOUT, session};
 use crate::ballista::{MAX_MESSAGE_BYTES, failure};
@@ -42,9 +44,15 @@ impl Scheduler {
         };
         let listener = listen(address).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
+        let executors = Arc::new(InMemoryClusterState::default());
+        let (cancel, mut to_cancel) = mpsc::unbounded_channel();
+        let cores = CountedCores {
+            executors: executors.clone(),
+            cancel: cancel.clone(),
+        };
         let config = SchedulerConfig {
             bind_port: address.port(),
-            task_distribution: TaskDistributionPolicy::RoundRobin,
+            task_distribution: TaskDistributionPolicy::Custom(Arc::new(cores)),
             executor_timeout_seconds: EXECUTOR_TIMEOUT.as_secs(),
             no_executors_grace_period_seconds: EXECUTOR_TIMEOUT.as_secs(),
             expire_dead_executor_interval_seconds: 1,
@@ -58,7 +66,6 @@ impl Scheduler {
             override_physical_codec: Some(codec),
             ..SchedulerConfig::default()
         };
-        let executors = Arc::new(InMemoryClusterState::default());
         let members = executors.clone();
         let jobs = InMemoryJobState::new(
             config.scheduler_id.clone(),
@@ -69,7 +76,7 @@ impl Scheduler {
             }),
             Arc::new(super::base_config),
         );
-        let (jobs, mut abandoned) = WatchedJobs::new(jobs);
+        let jobs = WatchedJobs::new(jobs, cancel);
         let cluster = BallistaCluster::new(executors, Arc::new(jobs));
         let scheduler =
             create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config.into());
@@ -82,7 +89,7 @@ impl Scheduler {
             loop {
                 tokio::select! {
                     outcome = &mut serving => return outcome,
-                    Some(job) = abandoned.recv() => scheduler.cancel_job(job).await?,
+                    Some(job) = to_cancel.recv() => scheduler.cancel_job(job).await?,
                 }
             }
         });

@@ -50,7 +50,6 @@ pub(super) fn state(
     }
     let options = config.options_mut();
     let mut settings = HBaseSettings::of(options);
-    settings.rebalance = false;
     settings.partitions.get_or_insert(SPLITS_PER_CORE * cores);
     // Each executor enforces these by itself.
     let share = |limit: u64| (limit / executors.len() as u64).max(1);

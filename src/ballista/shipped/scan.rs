@@ -78,11 +78,11 @@ impl ShippedScanExec {
         request: Arc<Request>,
         scan: Arc<dyn ExecutionPlan>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let splits = as_rows(as_scan(&scan)?.splits())?;
+        let scan = as_scan(&scan)?;
         Ok(Arc::new(Self {
             request,
-            scan,
-            splits,
+            scan: scan.with_splits(scan.splits().to_vec()),
+            splits: as_rows(scan.splits())?,
         }))
     }
 

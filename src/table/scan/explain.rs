@@ -4,7 +4,7 @@ use std::fmt;
 
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
 
-use super::HBaseScanExec;
+use super::{HBaseScanExec, Sharing};
 
 /// More splits than this are listed only by EXPLAIN ANALYZE VERBOSE and `hbase_splits`.
 const LISTED_SPLITS: usize = 16;
@@ -18,8 +18,10 @@ impl DisplayAs for HBaseScanExec {
             scan.read.describe(),
             format!("partitions={}", splits.len()),
             format!("strategy={}", scan.settings.split_strategy),
-            format!("rebalance={}", scan.rebalances()),
+            format!("rebalance={}", matches!(self.run.sharing, Sharing::Keys(_))),
         ];
+        let lends = matches!(self.run.sharing, Sharing::Scanners(_));
+        facts.extend(lends.then(|| "lend_scanners=true".into()));
         facts.extend(scan.limit.map(|rows| format!("limit={rows}")));
         if !scan.order.is_empty() {
             let order: Vec<_> = scan.order.iter().map(ToString::to_string).collect();

@@ -2,9 +2,11 @@
 
 mod dynamic_filters;
 mod explain;
+mod fetch;
 mod memory;
 mod partition;
 mod report;
+mod sharing;
 #[cfg(feature = "ballista")]
 mod shipping;
 
@@ -36,11 +38,12 @@ use tokio::sync::Semaphore;
 pub(super) use dynamic_filters::AdmitDynamicFilters;
 pub use report::PartitionReport;
 use report::PartitionStats;
+use sharing::Sharing;
 
 use super::HBaseSettings;
 use crate::pushdown::ReadPlan;
 use crate::source::{ScanSpec, Source};
-use crate::split::{Ownership, SplitPlan, SplitStrategy};
+use crate::split::SplitPlan;
 
 /// One partition reads this many rows sooner than several can be planned.
 pub(super) const SMALL_LIMIT: usize = 10_000;
@@ -55,6 +58,8 @@ struct Scan {
     read: Arc<ReadPlan>,
     spec: Arc<ScanSpec>,
     splits: Arc<SplitPlan>,
+    /// Whether each partition must give exactly its split's rows, as another process may redo it.
+    is_shipped: bool,
     settings: HBaseSettings,
     max_open_scanners: usize,
     /// For each partition.
@@ -71,7 +76,7 @@ struct Scan {
 #[derive(Debug)]
 struct Run {
     scan: Scan,
-    ownership: Option<Arc<Ownership>>,
+    sharing: Sharing,
     scanner_slots: Semaphore,
     stats: Vec<PartitionStats>,
 }
@@ -84,16 +89,6 @@ pub struct HBaseScanExec {
 }
 
 impl Scan {
-    fn rebalances(&self) -> bool {
-        self.settings.rebalance
-            && self.settings.split_strategy == SplitStrategy::Auto
-            && self.source.capabilities().live
-            && (2..=self.max_open_scanners).contains(&self.splits.splits.len())
-            && self.order.is_empty()
-            && self.limit.is_none()
-            && !self.read.ranges().is_points()
-    }
-
     fn into_exec(self) -> HBaseScanExec {
         let partitions = self.splits.splits.len();
         let properties = PlanProperties::new(
@@ -103,9 +98,7 @@ impl Scan {
             Boundedness::Bounded,
         );
         let run = Run {
-            ownership: self
-                .rebalances()
-                .then(|| Ownership::new(&self.splits).into()),
+            sharing: Sharing::of(&self),
             scanner_slots: Semaphore::new(self.max_open_scanners),
             stats: (0..partitions).map(|_| PartitionStats::default()).collect(),
             scan: self,
@@ -159,6 +152,7 @@ impl HBaseScanExec {
             spec: read.spec().clone().into(),
             read: read.into(),
             splits: splits.into(),
+            is_shipped: false,
             settings: HBaseSettings::of(config),
             max_open_scanners: MIN_OPEN_SCANNERS.max(2 * config.execution.target_partitions),
             limit,
@@ -176,7 +170,7 @@ impl HBaseScanExec {
         plan.downcast_ref().into_iter().chain(below).collect()
     }
 
-    pub(super) fn source(&self) -> &dyn Source {
+    pub(super) fn source(&self) -> &(dyn Source + 'static) {
         self.run.scan.source.as_ref()
     }
 

@@ -14,8 +14,12 @@ impl HBaseScanExec {
         &self.run.scan.splits.splits
     }
 
+    /// Its partitions never take each other's keys.
     pub(crate) fn with_splits(&self, splits: Vec<Split>) -> Arc<dyn ExecutionPlan> {
-        self.changed(|scan| Arc::make_mut(&mut scan.splits).splits = splits)
+        self.changed(|scan| {
+            Arc::make_mut(&mut scan.splits).splits = splits;
+            scan.is_shipped = true;
+        })
     }
 
     pub(crate) fn order(&self) -> &[PhysicalSortExpr] {

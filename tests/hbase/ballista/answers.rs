@@ -59,16 +59,6 @@ const QUERIES: [(&str, u64); 19] = [
     ),
 ];
 
-#[track_caller]
-fn assert_same(found: &[String], expected: &[String], context: &str) {
-    let difference = found.iter().zip(expected).find(|(a, b)| a != b);
-    assert_eq!(
-        (found.len(), difference),
-        (expected.len(), None),
-        "{context}"
-    );
-}
-
 #[test]
 fn unions_and_joins_read_each_row_once() {
     let (table, memory) = (numbers(), in_memory());

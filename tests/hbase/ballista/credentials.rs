@@ -1,5 +1,6 @@
 //! Each process uses its own credentials. The tests of Kerberos are with the other security tests.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
@@ -8,10 +9,12 @@ use std::thread;
 
 use ballista_core::extension::SessionStateExt;
 use datafusion::execution::SessionState;
+use datafusion_hbase::ballista::Scheduler;
 use datafusion_hbase::sandbox::S3Server;
 use parking_lot::Mutex;
 
 use super::*;
+use crate::queries::session::block_on;
 
 /// A relay to the scheduler, and all that clients have sent through it.
 fn tap(cluster: &Ballista) -> (String, Arc<Mutex<Vec<u8>>>) {
@@ -39,10 +42,10 @@ fn tap(cluster: &Ballista) -> (String, Arc<Mutex<Vec<u8>>>) {
     (url, sent)
 }
 
-#[test]
-fn the_clients_keys_stay_with_the_client() {
-    let (table, s3, name) = (numbers(), S3Server::start().unwrap(), unique("s"));
-    admin().snapshot(&table, &name).unwrap();
+/// The location of a new snapshot in `s3`.
+fn upload_snapshot(table: &Table, s3: &S3Server) -> String {
+    let name = unique("s");
+    admin().snapshot(table, &name).unwrap();
     let upload = |path: String| {
         s3.upload(
             &Path::new(cluster().root()).join(&path),
@@ -51,7 +54,13 @@ fn the_clients_keys_stay_with_the_client() {
         .unwrap()
     };
     upload(format!("data/default/{table}"));
-    let location = upload(format!(".hbase-snapshot/{name}"));
+    upload(format!(".hbase-snapshot/{name}"))
+}
+
+#[test]
+fn the_clients_keys_stay_with_the_client() {
+    let (table, s3) = (numbers(), S3Server::start().unwrap());
+    let location = upload_snapshot(&table, &s3);
     let options = s3.options(s3.address());
     let option = |key: &str| {
         options
@@ -103,4 +112,37 @@ fn another_ballista_client_reaches_no_file_of_the_servers() {
         &["not implemented"],
     );
     assert!(!copy.exists());
+}
+
+/// A new option must be listed as one that travels, or as one that each process has of its own.
+#[test]
+fn the_servers_take_every_option_that_says_how_to_reach_a_table() {
+    let listed = |error: String| -> BTreeSet<String> {
+        let names = error.split_once("this location takes ").expect(&error).1;
+        let names = names.lines().next().unwrap().split(", ");
+        names.map(String::from).collect()
+    };
+    let loopback = ([127, 0, 0, 1], 0).into();
+    let scheduler = Scheduler::start(loopback, [("no.such".into(), "1".into())]);
+    let of_servers = listed(block_on(scheduler).unwrap_err().to_string());
+
+    let (table, s3) = (numbers(), S3Server::start().unwrap());
+    let of_table = |url: &str, options: &[(&str, String)]| {
+        let definition = definition().option("no.such", 1);
+        let definition =
+            (options.iter()).fold(definition, |all, (key, value)| all.option(key, value));
+        let error = Session::new().try_rows(&definition.statement("t", url));
+        listed(error.unwrap_err().to_string())
+    };
+    let of_sources = [
+        of_table(&table.thrift_url(), &[]),
+        of_table(&table.zookeeper_url(), &[]),
+        of_table(&upload_snapshot(&table, &s3), &s3.options(s3.address())),
+    ];
+    // What all sources take describes the mapping, which travels whole.
+    let mut left_out = Vec::from_iter(of_sources.iter().flatten().filter(|name| {
+        !of_servers.contains(*name) && !of_sources.iter().all(|names| names.contains(*name))
+    }));
+    left_out.dedup();
+    assert_eq!(left_out, ["hbase.take_snapshot"]);
 }

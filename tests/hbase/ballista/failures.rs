@@ -1,6 +1,6 @@
 //! Processes that die, queries that are dropped, and errors on their way to the client.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -62,6 +62,51 @@ fn a_killed_or_stopped_executor_costs_no_row() {
             rows_read(&table) - before > 2 * ROWS + ROWS / 20,
             "no work was done again"
         );
+    }
+}
+
+/// The outputs that the tasks of `stage` have begun.
+fn outputs_of(stage: usize, directory: &Path) -> usize {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let count = |path: PathBuf| match path.ends_with(stage.to_string())
+        && directory
+            .parent()
+            .is_some_and(|above| above.ends_with("stages"))
+    {
+        true => std::fs::read_dir(path).into_iter().flatten().count(),
+        false => outputs_of(stage, &path),
+    };
+    entries.map(|entry| count(entry.path())).sum()
+}
+
+/// Ballista passes on the rows of both attempts of a stage, and lists results that are gone.
+#[test]
+fn an_executor_may_be_lost_in_any_stage() {
+    let (table, memory) = (numbers(), in_memory());
+    let join = "FROM t a JOIN t b ON a.n % 64 = b.n % 64 WHERE md5(a.s || a.k || b.k) < '1'";
+    let cases = [
+        (format!("SELECT a.s, count(*) {join} GROUP BY a.s"), 3),
+        (format!("SELECT a.k, b.k {join}"), 3),
+        ("SELECT * FROM t".to_owned(), 1),
+    ];
+    let expected = cases.each_ref().map(|(sql, _)| memory.rows(sql));
+    for seed in 0..count_from_env("HBASE_TEST_KILLS", 3) {
+        let (mut rng, case) = (fastrand::Rng::with_seed(seed), seed as usize % cases.len());
+        let cluster = Ballista::start(&[1, 1, 1], |_| {});
+        let ((sql, stage), rate) = (&cases[case], [1 << 30, 1 << 30, 100_000][case]);
+        let session = slow_client(&cluster, &table, rate);
+        session.set("datafusion.execution.target_partitions", 32);
+        let moment = rng.usize(6..12);
+        let rows = thread::scope(|scope| {
+            let query = scope.spawn(|| session.cluster_rows(sql));
+            eventually("the moment has come", || {
+                outputs_of(*stage, cluster.work_dir.path()) >= moment
+            });
+            let signal = [libc::SIGTERM, libc::SIGKILL][(seed / 2 % 2) as usize];
+            send_signal(&cluster.executors[rng.usize(..3)].0, signal);
+            query.join().unwrap()
+        });
+        assert_same(&rows, &expected[case], &format!("seed {seed}"));
     }
 }
 

@@ -5,6 +5,7 @@ mod credentials;
 mod failures;
 mod local_parts;
 mod plans;
+mod skew;
 
 use datafusion_hbase::sandbox::Edit;
 
@@ -52,4 +53,14 @@ fn client(cluster: &Ballista, url: &str) -> Session {
 fn rows_read(table: &Table) -> u64 {
     let counters = admin().counters(table).unwrap();
     counters.rows_returned + counters.rows_filtered
+}
+
+#[track_caller]
+fn assert_same(found: &[String], expected: &[String], context: &str) {
+    let difference = found.iter().zip(expected).find(|(a, b)| a != b);
+    assert_eq!(
+        (found.len(), difference),
+        (expected.len(), None),
+        "{context}"
+    );
 }
