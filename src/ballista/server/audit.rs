@@ -10,7 +10,7 @@ use ballista_core::serde::protobuf::task_status::Status;
 use ballista_core::serde::scheduler::PartitionLocation;
 use ballista_scheduler::state::execution_graph::ExecutionGraphBox;
 use ballista_scheduler::state::execution_stage::{ExecutionStage, SuccessfulStage};
-use futures::future::join_all;
+use futures::future::try_join_all;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -83,13 +83,7 @@ async fn can_be_fetched(job: &ExecutionGraphBox) -> bool {
             file.executor_meta.host, file.executor_meta.grpc_port
         )
     });
-    let answers = HashSet::<String>::from_iter(holders)
-        .into_iter()
-        .map(async |address| {
-            matches!(
-                timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await,
-                Ok(Ok(_))
-            )
-        });
-    !join_all(answers).await.contains(&false)
+    let calls = HashSet::<String>::from_iter(holders).into_iter();
+    let calls = try_join_all(calls.map(TcpStream::connect));
+    matches!(timeout(CONNECT_TIMEOUT, calls).await, Ok(Ok(_)))
 }
