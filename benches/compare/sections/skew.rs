@@ -5,7 +5,7 @@ use crate::Result;
 use crate::bench::{Bench, Case, Route};
 use crate::contender::{Contender, Timing};
 use crate::data::{Keys, Work};
-use crate::ours::Ours;
+use crate::ours::{Interface, Ours};
 use crate::peers::{JavaScan, Splits};
 use crate::report::Report;
 use crate::report::Target::{self, AtLeast};
@@ -19,7 +19,7 @@ pub fn tuned(bench: &Bench, report: &mut Report) -> Result<()> {
     let timings = race(
         bench,
         &case,
-        &[WORKERS],
+        &[ours(WORKERS)],
         &Splits::best(bench, &data, WORKERS)?,
     )?;
     let measure = "16 uneven regions: speed over the best TableInputFormat";
@@ -39,7 +39,11 @@ fn key_shapes(bench: &Bench, report: &mut Report, shapes: &[Keys]) -> Result<()>
         let timings = race(
             bench,
             &case,
-            &[WORKERS, 1],
+            &[
+                ours(WORKERS),
+                ours(1),
+                ours(WORKERS).through(Interface::Ballista),
+            ],
             &Splits::best(bench, &case.data, WORKERS)?,
         )?;
         // Random keys are not skewed: arithmetic on the bounds divides them perfectly.
@@ -49,7 +53,7 @@ fn key_shapes(bench: &Bench, report: &mut Report, shapes: &[Keys]) -> Result<()>
             AtLeast(2.0)
         };
         let (over_java, over_one) = (
-            timings[0].lead_over(&timings[2..]),
+            timings[0].lead_over(&timings[3..]),
             timings[0].lead_over(&timings[1..2]),
         );
         report.target(
@@ -61,6 +65,11 @@ fn key_shapes(bench: &Bench, report: &mut Report, shapes: &[Keys]) -> Result<()>
             format!("{keys:?}: speed over one partition"),
             over_one,
             AtLeast(12.0),
+        );
+        report.target(
+            format!("{keys:?}: Ballista's speed over the best TableInputFormat"),
+            timings[2].lead_over(&timings[3..]),
+            lead,
         );
         server_load(
             report,
@@ -79,7 +88,7 @@ pub fn tiny_regions(bench: &Bench, report: &mut Report) -> Result<()> {
     let timings = race(
         bench,
         &case,
-        &[WORKERS],
+        &[ours(WORKERS)],
         &[Splits::Stock, Splits::Autobalance, Splits::KeyPass],
     )?;
     report.target(
@@ -91,17 +100,12 @@ pub fn tiny_regions(bench: &Bench, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Ours at each of these partition counts, then Java under each of these settings.
-fn race(
-    bench: &Bench,
-    case: &Case,
-    partitions: &[usize],
-    settings: &[Splits],
-) -> Result<Vec<Timing>> {
-    let ours: Vec<_> = partitions
-        .iter()
-        .map(|&count| Ours::native().workers(count))
-        .collect();
+fn ours(workers: usize) -> Ours {
+    Ours::native().workers(workers)
+}
+
+/// Each of ours, then Java under each of these settings.
+fn race(bench: &Bench, case: &Case, ours: &[Ours], settings: &[Splits]) -> Result<Vec<Timing>> {
     let peers: Vec<_> = settings
         .iter()
         .map(|&splits| JavaScan::new(splits, WORKERS))
