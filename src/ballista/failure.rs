@@ -1,7 +1,7 @@
 //! Carries an error's kind and message to the client. Ballista sends only its `Debug` text,
 //! wrapped and quoted several times over.
 
-use std::fmt;
+use std::{fmt, io};
 
 use ballista_core::error::BallistaError;
 use base64::Engine;
@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind};
 
 const MARK: &str = "[hbase-error:";
-const SPOILED: &str = "each time the query ran, an executor was lost or unreachable; check their logs and the network";
 
 #[derive(Serialize, Deserialize, thiserror::Error)]
 #[error("{self:?}")]
@@ -20,6 +19,16 @@ struct Carried {
     /// Absent for DataFusion's own errors.
     kind: Option<ErrorKind>,
     message: String,
+    is_spoiled: bool,
+}
+
+impl Carried {
+    fn within(error: &DataFusionError) -> Option<Self> {
+        let text = error.to_string();
+        // The last mark is ours, whatever the message quotes.
+        let (encoded, _) = text.rsplit_once(MARK)?.1.split_once(']')?;
+        serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()
+    }
 }
 
 impl fmt::Debug for Carried {
@@ -36,12 +45,38 @@ impl fmt::Debug for Carried {
 
 /// The reason of a failed job that the client should submit again.
 pub(super) fn spoiled() -> String {
-    let error = Error::new(ErrorKind::Unavailable, SPOILED);
-    pack(error.into(), "the scheduler").to_string()
+    let message = "each time the query ran, an executor was lost or could not fetch another's \
+                   rows; check their logs, and that they reach each other";
+    let carried = Carried {
+        kind: Some(ErrorKind::Unavailable),
+        message: message.into(),
+        is_spoiled: true,
+    };
+    carried.to_string()
 }
 
 pub(super) fn is_spoiled(error: &DataFusionError) -> bool {
-    error.to_string().ends_with(SPOILED)
+    Carried::within(error).is_some_and(|carried| carried.is_spoiled)
+}
+
+/// It stays an error of input or output, after which Ballista runs a task again.
+pub(super) fn pack_disk_error(error: DataFusionError) -> DataFusionError {
+    let cause = match error.find_root() {
+        DataFusionError::IoError(cause) => cause,
+        DataFusionError::External(cause) => match cause.downcast_ref() {
+            Some(BallistaError::IoError(cause)) => cause,
+            _ => return error,
+        },
+        _ => return error,
+    };
+    let carried = Carried {
+        kind: Some(ErrorKind::Unavailable),
+        message: format!(
+            "on an executor: {cause}; check that its --work-dir is there and has room"
+        ),
+        is_spoiled: false,
+    };
+    io::Error::other(carried).into()
 }
 
 /// Leaves alone the errors after which Ballista runs a task again.
@@ -56,19 +91,16 @@ pub(super) fn pack(error: DataFusionError, place: &str) -> DataFusionError {
     DataFusionError::External(Box::new(Carried {
         kind: ours.map(Error::kind),
         message: format!("on {place}: {message}"),
+        is_spoiled: false,
     }))
 }
 
 pub(super) fn unpack(error: DataFusionError) -> DataFusionError {
-    let find = |text: String| {
-        // The last mark is ours, whatever the message quotes.
-        let (encoded, _) = text.rsplit_once(MARK)?.1.split_once(']')?;
-        serde_json::from_slice::<Carried>(&BASE64_STANDARD.decode(encoded).ok()?).ok()
-    };
-    match find(error.to_string()) {
+    match Carried::within(&error) {
         Some(Carried {
             kind: Some(kind),
             message,
+            ..
         }) => Error::new(kind, message).into(),
         Some(Carried { message, .. }) => DataFusionError::External(message.into()),
         None if error.to_string().contains(" failed: ") => error,

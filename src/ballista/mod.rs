@@ -13,12 +13,14 @@
 //! ```
 
 mod client;
+mod counted;
 mod failure;
 mod server;
 mod shipped;
 mod url;
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, SchemaRef};
@@ -33,6 +35,10 @@ pub use server::{Executor, ExecutorConfig, Scheduler};
 
 /// The largest plan, or batch of results, that one process sends another.
 const MAX_MESSAGE_BYTES: u32 = 256 << 20;
+/// How often a process shows another that it lives.
+const HEARTBEAT: Duration = Duration::from_secs(3);
+/// After this much silence, a process counts as dead.
+const SILENCE: Duration = Duration::from_secs(15);
 /// The name of a job whose executors report metrics.
 const ANALYZE_JOB: &str = "hbase: EXPLAIN ANALYZE";
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::compute::cast;
 use async_stream::try_stream;
-use ballista_core::extension::SessionConfigExt;
 use datafusion::catalog::Session;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{ScalarValue, exec_err};
@@ -82,14 +81,12 @@ impl ClusterQueryExec {
             return Ok(());
         }
         let plan = LogicalPlanBuilder::from(self.fragment.with_values(&[])?);
-        let mut job = self
+        let plan = plan.explain(false, false)?.build()?;
+        let (_job, mut batches) = self
             .connection
-            .run(
-                plan.explain(false, false)?.build()?,
-                session.config().clone(),
-            )
+            .run(plan, session.config().clone(), "")
             .await?;
-        while let Some(batch) = job.next().await? {
+        while let Some(batch) = batches.try_next().await? {
             let column = |index| batch.column(index).as_string::<i32>().iter().flatten();
             if let Some((_, plan)) = column(0)
                 .zip(column(1))
@@ -170,17 +167,14 @@ impl ExecutionPlan for ClusterQueryExec {
         let batches = try_stream! {
             let values = query.subqueries.iter().map(|plan| only_value(plan.clone(), task.clone()));
             let plan = query.fragment.with_values(&try_join_all(values).await?)?;
-            let mut config = task.session_config().clone();
-            if query.purpose == Purpose::Analyze {
-                config = config.with_ballista_job_name(ANALYZE_JOB);
-            }
-            let mut job = query.connection.run(plan, config).await?;
-            while let Some(batch) = job.next().await? {
+            let name = if query.purpose == Purpose::Analyze { ANALYZE_JOB } else { "" };
+            let (job, mut batches) = query.connection.run(plan, task.session_config().clone(), name).await?;
+            while let Some(batch) = batches.try_next().await? {
                 // Rows arrive with the names and the nullability of the cluster's plan, and without dictionaries.
                 yield map_columns(&batch, query.schema(), |column, wanted| Ok(cast(column, wanted)?))?;
             }
             if query.purpose == Purpose::Analyze {
-                let stages = job.query.explain_executed_plan(task.session_config(), true).await;
+                let stages = job.describe().await;
                 // It has none for a union with VALUES, whose metrics our executors leave out.
                 *query.shown.lock() = Some(stages.unwrap_or_else(|error| format!("no metrics: {error}")));
             }

@@ -18,11 +18,10 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::HEARTBEAT;
 use super::stage::Engine;
 use super::tasks::Tasks;
-use crate::ballista::MAX_MESSAGE_BYTES;
 use crate::ballista::url::{SchedulerClient, SchedulerUrl};
+use crate::ballista::{HEARTBEAT, MAX_MESSAGE_BYTES};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::live::background;
 

@@ -11,9 +11,9 @@ mod scheduler;
 mod session;
 mod stage;
 mod tasks;
+mod wrap;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use ballista_core::extension::SessionConfigExt;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -30,9 +30,6 @@ use crate::source::PORTABLE_OPTIONS;
 use crate::source::live::security;
 use crate::table::HBaseSettings;
 
-const HEARTBEAT: Duration = Duration::from_secs(3);
-/// After this much silence, an executor's work is given to the others.
-const EXECUTOR_TIMEOUT: Duration = Duration::from_secs(15);
 const OWN_OPTIONS: [&str; 5] = [
     "aws.access_key_id",
     "aws.secret_access_key",

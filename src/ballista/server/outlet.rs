@@ -1,77 +1,31 @@
 //! The operator between a task's plan and Ballista's writer. It keeps batches small, keeps errors
 //! readable, and ends the scans of a cancelled task, which Ballista would leave running.
 
-use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayData, AsArray, make_array};
 use arrow::datatypes::DataType;
 use async_stream::try_stream;
 use datafusion::common::exec_err;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
-use futures::TryStreamExt;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, TryStreamExt};
 use tokio::sync::watch;
 
 use super::tasks::Permit;
+use super::wrap::WrapExec;
 use crate::ballista::{failure, map_columns};
 
-/// It has no metrics, since the scheduler matches those to its own plan by position.
-#[derive(Debug, Clone)]
-pub(super) struct OutletExec {
-    pub(super) input: Arc<dyn ExecutionPlan>,
-    /// Closes when the task has ended.
-    pub(super) ended: watch::Receiver<()>,
-    /// The writer outlives its task, and keeps its plan until it has done.
-    pub(super) _permit: Permit,
-}
-
-impl DisplayAs for OutletExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl ExecutionPlan for OutletExec {
-    fn name(&self) -> &str {
-        Self::static_name()
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.input]
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self {
-            input: children.swap_remove(0),
-            ..Self::clone(&self)
-        }))
-    }
-
-    fn apply_expressions(
-        &self,
-        _visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn execute(
-        &self,
-        partition: usize,
-        task: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream> {
-        let (mut input, mut ended) = (self.input.execute(partition, task)?, self.ended.clone());
+/// `ended` closes when the task has ended.
+pub(super) fn outlet(
+    input: Arc<dyn ExecutionPlan>,
+    ended: watch::Receiver<()>,
+    permit: Permit,
+) -> Arc<dyn ExecutionPlan> {
+    WrapExec::over(input, move |_, mut input| {
+        // The writer outlives its task, and keeps its plan, and so this, until it has done.
+        let _held = &permit;
+        let mut ended = ended.clone();
         let batches = try_stream! {
             loop {
                 let next = tokio::select! {
@@ -85,12 +39,10 @@ impl ExecutionPlan for OutletExec {
                 })?;
             }
         };
-        let batches = batches.map_err(|error| failure::pack(error, "an executor"));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(
-            self.schema(),
-            batches,
-        )))
-    }
+        batches
+            .map_err(|error| failure::pack(error, "an executor"))
+            .boxed()
+    })
 }
 
 /// A view's buffers are written whole with each batch, and after a sort they hold all the rows.

@@ -17,8 +17,8 @@ use tokio::sync::mpsc;
 
 use super::cores::CountedCores;
 use super::jobs::WatchedJobs;
-use super::{EXECUTOR_TIMEOUT, session};
-use crate::ballista::{MAX_MESSAGE_BYTES, failure};
+use super::session;
+use crate::ballista::{MAX_MESSAGE_BYTES, SILENCE, failure};
 use crate::error::{Error, ErrorKind, Result};
 
 const FINISHED_JOB_SECONDS: u64 = 60;
@@ -53,8 +53,8 @@ impl Scheduler {
         let config = SchedulerConfig {
             bind_port: address.port(),
             task_distribution: TaskDistributionPolicy::Custom(Arc::new(cores)),
-            executor_timeout_seconds: EXECUTOR_TIMEOUT.as_secs(),
-            no_executors_grace_period_seconds: EXECUTOR_TIMEOUT.as_secs(),
+            executor_timeout_seconds: SILENCE.as_secs(),
+            no_executors_grace_period_seconds: SILENCE.as_secs(),
             expire_dead_executor_interval_seconds: 1,
             // Never: a client may read for long, and then removes its results.
             finished_job_data_clean_up_interval_seconds: 0,

@@ -6,10 +6,12 @@ use std::{fmt, io};
 use async_trait::async_trait;
 use ballista_core::JobId;
 use ballista_core::config::BALLISTA_JOB_NAME;
+use ballista_core::execution_plans::ShuffleReaderExec;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::serde::protobuf::{
-    RuntimeStatsReport, ShuffleWritePartition, TaskColumnStats, WindowStateReport,
+    PartitionStats, RuntimeStatsReport, ShuffleWritePartition, TaskColumnStats, WindowStateReport,
 };
+use ballista_core::serde::scheduler::PartitionLocation;
 use ballista_executor::execution_engine::{
     DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor,
 };
@@ -21,12 +23,15 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::prelude::SessionConfig;
+use futures::StreamExt;
 use tokio::sync::watch;
 
 use super::connections::Connections;
-use super::outlet::OutletExec;
+use super::outlet::outlet;
 use super::tasks::{Permit, Tasks};
-use crate::ballista::ANALYZE_JOB;
+use super::wrap::WrapExec;
+use crate::ballista::counted::counted;
+use crate::ballista::{ANALYZE_JOB, failure};
 use crate::table::HBaseScanExec;
 
 pub(super) struct Engine {
@@ -66,11 +71,14 @@ impl ExecutionEngine for Engine {
         let (running, ended) = watch::channel(());
         let permit = self.tasks.permit(&job);
         let writer = writer.map_children(|input| {
-            Ok(Transformed::yes(Arc::new(OutletExec {
+            let input = input
+                .transform_up(|plan| Ok(count_shuffled_rows(plan)))?
+                .data;
+            Ok(Transformed::yes(outlet(
                 input,
-                ended: ended.clone(),
-                _permit: permit.clone(),
-            })))
+                ended.clone(),
+                permit.clone(),
+            )))
         })?;
         let inner = self.inner.create_query_stage_exec(
             job,
@@ -88,6 +96,22 @@ impl ExecutionEngine for Engine {
             _running: running,
         }))
     }
+}
+
+fn count_shuffled_rows(plan: Arc<dyn ExecutionPlan>) -> Transformed<Arc<dyn ExecutionPlan>> {
+    let Some(reader) = plan.downcast_ref::<ShuffleReaderExec>() else {
+        return Transformed::no(plan);
+    };
+    let rows =
+        |file: &PartitionLocation| Into::<PartitionStats>::into(file.partition_stats).num_rows;
+    let written = reader
+        .partition
+        .iter()
+        .map(|files| files.iter().map(rows).sum());
+    let written: Vec<i64> = written.collect();
+    Transformed::yes(WrapExec::over(plan, move |partition, batches| {
+        counted(batches, written[partition]).boxed()
+    }))
 }
 
 /// A stage's tasks must report the same number of operators. In a union, Ballista replaces an
@@ -132,7 +156,7 @@ impl QueryStageExecutor for Stage {
             () = self.permit.clone().revoked() => {
                 Err(io::Error::other("the task's executor or its job has stopped").into())
             }
-            written = self.inner.execute_query_stage(task, context) => written,
+            written = self.inner.execute_query_stage(task, context) => written.map_err(failure::pack_disk_error),
         }
     }
 

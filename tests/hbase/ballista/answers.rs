@@ -109,6 +109,24 @@ fn tiny_and_empty_scans_join_large_ones() {
 }
 
 #[test]
+fn only_ballistas_harmless_settings_can_be_changed() {
+    let table = numbers();
+    let session = client(ballista(), &table.native_url());
+    let lossy =
+        "SET ballista.shuffle.reader.max_blocks_in_flight_per_address = 2305843009213693952";
+    session.fails(lossy, &["cannot be set", "max_partitions_per_task"]);
+    session.fails(
+        "SET ballista.scheduler.max_partitions_per_task = -1",
+        &["whole number"],
+    );
+    session.fails("SET ballista.shuffle.compression.codec = 'rar'", &["rar"]);
+    session.rows("SET ballista.shuffle.compression.codec = 'ZSTD'");
+    session.rows("SET ballista.shuffle.sort_based.memory_limit_per_task_bytes = 1");
+    let sql = "SELECT s, count(*) FROM t GROUP BY s";
+    assert_eq!(session.cluster_rows(sql), in_memory().rows(sql));
+}
+
+#[test]
 fn settings_reach_the_cluster() {
     let table = numbers();
     let session = client(ballista(), &table.snapshot_url());

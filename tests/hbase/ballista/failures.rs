@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use datafusion::error::DataFusionError;
 use datafusion_hbase::{Error, ErrorKind};
+use futures::TryStreamExt;
 
 use super::*;
+use crate::queries::session::block_on;
 use crate::shell::send_signal;
 
 /// It has several stages, and two of them scan.
@@ -30,11 +32,10 @@ fn slow_client(cluster: &Ballista, table: &Table, bytes_per_second: u64) -> Sess
     session
 }
 
-fn files_in(directory: &Path) -> usize {
-    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
-    entries
-        .map(|entry| usize::from(entry.path().is_file()) + files_in(&entry.path()))
-        .sum()
+fn files_in(path: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+    let below = entries.flat_map(|entry| files_in(&entry.path()));
+    below.chain(path.is_file().then(|| path.into())).collect()
 }
 
 /// `HBASE_TEST_KILLS` sets how many moments are tried.
@@ -116,7 +117,7 @@ fn a_cluster_that_falls_apart_is_an_error() {
     let session = slow_client(&cluster, &table, 3000);
     thread::scope(|scope| {
         scope.spawn(|| session.fails(JOIN, &["executor"]));
-        eventually("it scans", || files_in(cluster.work_dir.path()) > 0);
+        eventually("it scans", || !files_in(cluster.work_dir.path()).is_empty());
         send_signal(&cluster.executors[0].0, libc::SIGTERM);
     });
     assert_eq!(cluster.executors[0].0.wait().unwrap().code(), Some(143));
@@ -134,6 +135,56 @@ fn a_cluster_that_falls_apart_is_an_error() {
         drop(cluster.scheduler);
     });
     session.fails(JOIN, &["no scheduler answers", &cluster.url]);
+}
+
+#[test]
+fn a_server_that_falls_silent_is_an_error() {
+    let table = numbers();
+    let [planning, fetching] = [(); 2].map(|()| Ballista::start(&[1], |_| {}));
+    thread::scope(|scope| {
+        scope.spawn(|| slow_client(&planning, &table, 3000).fails(JOIN, &["its scheduler"]));
+        eventually("it scans", || rows_read(&table) > 100);
+        send_signal(&planning.scheduler.0, libc::SIGSTOP);
+
+        let session = client(&fetching, &table.native_url());
+        session.split("region", 1, true);
+        let error = block_on(async {
+            let mut batches = session
+                .0
+                .sql("SELECT * FROM t")
+                .await?
+                .execute_stream()
+                .await?;
+            batches.try_next().await?;
+            send_signal(&fetching.executors[0].0, libc::SIGSTOP);
+            batches.try_collect::<Vec<_>>().await
+        });
+        let error = error.unwrap_err().to_string();
+        assert!(error.contains("its scheduler and executors"), "{error}");
+    });
+}
+
+#[test]
+fn rows_that_go_missing_from_a_file_are_an_error() {
+    let (table, cluster) = (numbers(), Ballista::start(&[1], |_| {}));
+    let session = slow_client(&cluster, &table, 50_000);
+    session.split("region", 1, true);
+    for sql in ["SELECT * FROM t", "SELECT * FROM t ORDER BY n"] {
+        eventually("it is clean", || {
+            files_in(cluster.work_dir.path()).is_empty()
+        });
+        thread::scope(|scope| {
+            scope.spawn(|| session.fails(sql, &["rows arrived of"]));
+            eventually("a task has ended", || {
+                files_in(cluster.work_dir.path()).len() > 1
+            });
+            let mut files = files_in(cluster.work_dir.path());
+            files.sort_by_key(|file| file.metadata().unwrap().modified().unwrap());
+            let stream = std::fs::read(&files[0]).unwrap();
+            let schema_end = 8 + u32::from_le_bytes(stream[4..8].try_into().unwrap()) as usize;
+            std::fs::write(&files[0], &stream[..schema_end]).unwrap();
+        });
+    }
 }
 
 #[test]
@@ -156,7 +207,7 @@ fn a_dropped_query_stops_scanning_and_no_query_leaves_files() {
 
     assert_eq!(session.cluster_rows(JOIN), in_memory().rows(JOIN));
     eventually("the files are gone", || {
-        files_in(cluster.work_dir.path()) == 0
+        files_in(cluster.work_dir.path()).is_empty()
     });
 }
 
@@ -178,7 +229,7 @@ fn a_task_that_arrives_after_its_query_was_dropped_stops_too() {
     assert_eq!(session.cluster_rows(JOIN), in_memory().rows(JOIN));
     eventually("its scanners and files are gone", || {
         let open_scanners = admin().counters(&table).unwrap().open_scanners;
-        open_scanners == 0 && files_in(cluster.work_dir.path()) == 0
+        open_scanners == 0 && files_in(cluster.work_dir.path()).is_empty()
     });
 }
 

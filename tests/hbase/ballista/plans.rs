@@ -148,7 +148,6 @@ fn plans_that_ballista_gets_wrong_are_right() {
     let session = client(ballista(), &table.snapshot_url());
     session.split("region", 1, true);
     session.set("ballista.scheduler.max_partitions_per_task", 1);
-    session.set("ballista.planner.adaptive.enabled", true);
     session.set("datafusion.optimizer.prefer_hash_join", false);
     let tables = "WITH few AS (SELECT k::BIGINT AS a, n AS b FROM t WHERE n < 3), \
                   none AS (SELECT k::BIGINT AS a, n AS b FROM t WHERE k < ''), \
