@@ -1,7 +1,7 @@
 //! Carries an error's kind and message to the client. Ballista sends only its `Debug` text,
 //! wrapped and quoted several times over.
 
-use std::{fmt, io};
+use std::fmt;
 
 use ballista_core::error::BallistaError;
 use base64::Engine;
@@ -59,26 +59,6 @@ pub(super) fn is_spoiled(error: &DataFusionError) -> bool {
     Carried::within(error).is_some_and(|carried| carried.is_spoiled)
 }
 
-/// It stays an error of input or output, after which Ballista runs a task again.
-pub(super) fn pack_disk_error(error: DataFusionError) -> DataFusionError {
-    let cause = match error.find_root() {
-        DataFusionError::IoError(cause) => cause,
-        DataFusionError::External(cause) => match cause.downcast_ref() {
-            Some(BallistaError::IoError(cause)) => cause,
-            _ => return error,
-        },
-        _ => return error,
-    };
-    let carried = Carried {
-        kind: Some(ErrorKind::Unavailable),
-        message: format!(
-            "on an executor: {cause}; check that its --work-dir is there and has room"
-        ),
-        is_spoiled: false,
-    };
-    io::Error::other(carried).into()
-}
-
 /// Leaves alone the errors after which Ballista runs a task again.
 pub(super) fn pack(error: DataFusionError, place: &str) -> DataFusionError {
     let ours = match error.find_root() {
@@ -103,9 +83,16 @@ pub(super) fn unpack(error: DataFusionError) -> DataFusionError {
             ..
         }) => Error::new(kind, message).into(),
         Some(Carried { message, .. }) => DataFusionError::External(message.into()),
-        None if error.to_string().contains(" failed: ") => error,
         None => {
-            let message = "the cluster gave no result; check that its scheduler and executors run";
+            let message = match error.find_root() {
+                DataFusionError::Execution(text) if text.starts_with("Job ") => {
+                    if !text.contains("Os { code") {
+                        return error;
+                    }
+                    "an executor cannot use its files; check that its --work-dir has room"
+                }
+                _ => "the cluster gave no result; check that its scheduler and executors run",
+            };
             Error::new(ErrorKind::Unavailable, message)
                 .caused_by(error)
                 .into()

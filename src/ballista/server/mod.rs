@@ -11,6 +11,7 @@ mod scheduler;
 mod session;
 mod stage;
 mod tasks;
+mod views;
 mod wrap;
 
 use std::sync::Arc;

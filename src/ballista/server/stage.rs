@@ -30,8 +30,8 @@ use super::connections::Connections;
 use super::outlet::outlet;
 use super::tasks::{Permit, Tasks};
 use super::wrap::WrapExec;
+use crate::ballista::ANALYZE_JOB;
 use crate::ballista::counted::counted;
-use crate::ballista::{ANALYZE_JOB, failure};
 use crate::table::HBaseScanExec;
 
 pub(super) struct Engine {
@@ -156,7 +156,7 @@ impl QueryStageExecutor for Stage {
             () = self.permit.clone().revoked() => {
                 Err(io::Error::other("the task's executor or its job has stopped").into())
             }
-            written = self.inner.execute_query_stage(task, context) => written.map_err(failure::pack_disk_error),
+            written = self.inner.execute_query_stage(task, context) => written,
         }
     }
 

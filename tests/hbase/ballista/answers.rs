@@ -1,6 +1,7 @@
 //! Every row once, however Ballista deals out the splits.
 
 use super::*;
+use crate::queries::session::block_on;
 
 /// Each query, and how many times it names the table.
 const QUERIES: [(&str, u64); 19] = [
@@ -157,19 +158,22 @@ fn settings_reach_the_cluster() {
 }
 
 #[test]
-fn a_sorted_result_is_no_larger_than_its_rows() {
+fn a_result_is_no_larger_than_its_rows() {
     let table = numbers();
     let session = client(ballista(), &table.snapshot_url());
-    session.set("datafusion.execution.batch_size", 50);
-    let sql = "SELECT s, [s] FROM t ORDER BY n";
-    let batches =
-        crate::queries::session::block_on(async { session.0.sql(sql).await?.collect().await });
-    let views = batches.unwrap().into_iter().flat_map(|batch| {
-        let nested = batch.column(1).to_data().child_data()[0].clone();
-        [batch.column(0).to_data(), nested]
-    });
-    let bytes: usize = views
-        .map(|data| data.buffers()[1..].iter().map(|b| b.len()).sum::<usize>())
-        .sum();
-    assert_eq!(bytes, 2 * 100 * ROWS as usize);
+    // Small batches of one sort's output, and a batch that Flight would cut.
+    for (batch_size, repeats) in [(50, 1), (8192, 20)] {
+        session.set("datafusion.execution.batch_size", batch_size);
+        let long = format!("arrow_cast(repeat(s, {repeats}), 'Utf8View')");
+        let sql = format!("SELECT {long}, [{long}] FROM t ORDER BY n");
+        let batches = block_on(async { session.0.sql(&sql).await?.collect().await });
+        let views = batches.unwrap().into_iter().flat_map(|batch| {
+            let nested = batch.column(1).to_data().child_data()[0].clone();
+            [batch.column(0).to_data(), nested]
+        });
+        let bytes: usize = views
+            .map(|data| data.buffers()[1..].iter().map(|b| b.len()).sum::<usize>())
+            .sum();
+        assert_eq!(bytes, 2 * 100 * repeats * ROWS as usize);
+    }
 }

@@ -44,7 +44,7 @@ fn a_killed_or_stopped_executor_costs_no_row() {
     let (table, expected) = (numbers(), in_memory().rows(JOIN));
     for seed in 0..count_from_env("HBASE_TEST_KILLS", 3) {
         let cluster = Ballista::start(&[1, 1], |_| {});
-        let session = slow_client(&cluster, &table, 150_000);
+        let session = slow_client(&cluster, &table, 100_000);
         // In the first scan or in the second, when it holds results of its own.
         let moment = seed % 2 * ROWS + fastrand::Rng::with_seed(seed).u64(ROWS / 4..ROWS * 3 / 4);
         let before = rows_read(&table);
@@ -184,6 +184,19 @@ fn rows_that_go_missing_from_a_file_are_an_error() {
             let schema_end = 8 + u32::from_le_bytes(stream[4..8].try_into().unwrap()) as usize;
             std::fs::write(&files[0], &stream[..schema_end]).unwrap();
         });
+    }
+}
+
+#[test]
+fn an_executor_that_cannot_write_says_so() {
+    let (table, cluster) = (numbers(), Ballista::start(&[1], |_| {}));
+    let mut directories = std::fs::read_dir(cluster.work_dir.path()).unwrap();
+    let stages = directories.next().unwrap().unwrap().path().join("stages");
+    std::fs::remove_dir(&stages).unwrap();
+    std::fs::write(&stages, "").unwrap();
+    let session = client(&cluster, &table.native_url());
+    for sql in ["SELECT * FROM t", JOIN] {
+        session.fails(sql, &["--work-dir", "Not a directory"]);
     }
 }
 

@@ -166,6 +166,9 @@ fn plans_that_ballista_gets_wrong_are_right() {
          ON x.a = y.a AND x.b = y.b) u JOIN few v ON p = v.b GROUP BY q",
         "SELECT a, count(*) FROM (SELECT * FROM (SELECT n AS a FROM t WHERE k < '0020') \
          order by a LIMIT 9 OFFSET 1) GROUP BY ROLLUP (a)",
+        "SELECT x.b, count(y.a) OVER (PARTITION BY x.b) FROM (SELECT * FROM few WHERE b = 1) x \
+         LEFT JOIN few y ON x.b = y.b",
+        "SELECT x.a, sum(y.b) OVER (PARTITION BY x.a) FROM const x LEFT JOIN few y ON x.a = y.a",
         "SELECT x.a, count(y.b) FROM none x RIGHT JOIN const y ON x.b = y.b GROUP BY x.a",
         "SELECT count(*) FROM (SELECT x.a FROM few x JOIN const y ON x.a > y.a UNION ALL SELECT a FROM few)",
         "SELECT a, sum(b) OVER (order by a) FROM (SELECT * FROM few UNION ALL SELECT * FROM const)",

@@ -6,6 +6,7 @@ mod partitions;
 
 use std::sync::Arc;
 
+use ballista_core::execution_plans::UnresolvedShuffleExec;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::source::DataSourceExec;
@@ -15,8 +16,11 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
+use datafusion::physical_plan::{
+    ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary,
+};
 
 use joins::join_inputs;
 use order::sorted_within_stage;
@@ -85,6 +89,19 @@ fn distribute(plan: Plan) -> Result<Plan> {
         true => in_one_task(plan),
         false => plan,
     })
+}
+
+/// `plan` as Ballista will see it, without the stages below.
+fn own_stage(plan: &Plan) -> Result<Plan> {
+    let stage = plan.clone().transform_down(|node| {
+        if !node.is::<RepartitionExec>() {
+            return Ok(Transformed::no(node));
+        }
+        let shuffle =
+            UnresolvedShuffleExec::new(0, node.schema(), node.output_partitioning().clone());
+        Ok(Transformed::yes(Arc::new(shuffle)))
+    })?;
+    Ok(stage.data)
 }
 
 fn sort(input: Plan, order: LexOrdering) -> Plan {

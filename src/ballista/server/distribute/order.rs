@@ -7,11 +7,14 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::{Plan, sort};
+use super::{Plan, own_stage, sort};
 
 /// What is known of an order is lost between stages, so it is made again.
 pub(super) fn sorted_within_stage(input: &Plan, required: Option<OrderingRequirements>) -> Plan {
-    let Some(required) = required.filter(|_| takes_order_from_another_stage(input)) else {
+    let is_lost = |required: &OrderingRequirements| {
+        takes_order_from_another_stage(input) || relies_on_another_stage(input, required)
+    };
+    let Some(required) = required.filter(is_lost) else {
         return input.clone();
     };
     // The operators above may rely on more than is required here.
@@ -25,6 +28,15 @@ pub(super) fn sorted_within_stage(input: &Plan, required: Option<OrderingRequire
         Some(order) => sort(input.clone(), order),
         None => input.clone(),
     }
+}
+
+/// A column that is known to be constant counts as sorted, whichever operators it has passed.
+fn relies_on_another_stage(input: &Plan, required: &OrderingRequirements) -> bool {
+    let is_met = |plan: &Plan| {
+        let known = plan.equivalence_properties();
+        (known.ordering_satisfy_requirement(required.first().clone())).unwrap_or(false)
+    };
+    is_met(input) && !own_stage(input).is_ok_and(|stage| is_met(&stage))
 }
 
 fn takes_order_from_another_stage(plan: &Plan) -> bool {

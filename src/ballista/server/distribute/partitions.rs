@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use ballista_core::execution_plans::UnresolvedShuffleExec;
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_expr::Distribution;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 
-use super::{Plan, sort};
+use super::{Plan, own_stage, sort};
 
 /// That two columns are equal is forgotten between stages. Ballista would then repartition within
 /// the stage, so the same partitions are made again, by the columns that are required.
@@ -51,19 +49,6 @@ pub(super) fn partitioned_within_stage(
         Some(order) => sort(shuffled, order.clone()),
         None => shuffled,
     })
-}
-
-/// `plan` as Ballista will see it, without the stages below.
-fn own_stage(plan: &Plan) -> Result<Plan> {
-    let stage = plan.clone().transform_down(|node| {
-        if !node.is::<RepartitionExec>() {
-            return Ok(Transformed::no(node));
-        }
-        let shuffle =
-            UnresolvedShuffleExec::new(0, node.schema(), node.output_partitioning().clone());
-        Ok(Transformed::yes(Arc::new(shuffle)))
-    })?;
-    Ok(stage.data)
 }
 
 /// Ballista may yet repartition such an operator's inputs within its stage, and each of the
