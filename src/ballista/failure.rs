@@ -76,26 +76,24 @@ pub(super) fn pack(error: DataFusionError, place: &str) -> DataFusionError {
 }
 
 pub(super) fn unpack(error: DataFusionError) -> DataFusionError {
-    match Carried::within(&error) {
-        Some(Carried {
-            kind: Some(kind),
-            message,
-            ..
-        }) => Error::new(kind, message).into(),
-        Some(Carried { message, .. }) => DataFusionError::External(message.into()),
-        None => {
-            let message = match error.find_root() {
-                DataFusionError::Execution(text) if text.starts_with("Job ") => {
-                    if !text.contains("Os { code") {
-                        return error;
-                    }
-                    "an executor cannot use its files; check that its --work-dir has room"
-                }
-                _ => "the cluster gave no result; check that its scheduler and executors run",
-            };
-            Error::new(ErrorKind::Unavailable, message)
-                .caused_by(error)
-                .into()
-        }
+    if let Some(Carried { kind, message, .. }) = Carried::within(&error) {
+        return match kind {
+            Some(kind) => Error::new(kind, message).into(),
+            None => DataFusionError::External(message.into()),
+        };
     }
+    let failed_job = match error.find_root() {
+        DataFusionError::Execution(text) if text.starts_with("Job ") => Some(text),
+        _ => None,
+    };
+    let message = match failed_job {
+        Some(text) if text.contains("Os { code") => {
+            "an executor cannot use its files; check that its --work-dir has room"
+        }
+        Some(_) => return error,
+        None => "the cluster gave no result; check that its scheduler and executors run",
+    };
+    Error::new(ErrorKind::Unavailable, message)
+        .caused_by(error)
+        .into()
 }

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::Scan;
 use super::fetch::{Fetcher, Slot};
-use crate::split::{Ownership, SplitStrategy};
+use crate::split::{Ownership, SplitReader, SplitStrategy};
 
 #[derive(Debug)]
 pub(super) enum Sharing {
@@ -45,7 +45,7 @@ impl Sharing {
         match self {
             Self::Nothing => {}
             Self::Keys(ownership) => reader.rebalance(ownership, fetcher.partition),
-            Self::Scanners(idle) => return fetch_with_help(fetcher, slot, idle).await,
+            Self::Scanners(idle) => return fetch_with_help(fetcher, reader, slot, idle).await,
         }
         fetcher.drain(reader, slot).await
     }
@@ -54,13 +54,13 @@ impl Sharing {
 /// Keys pass only between the scanners of this one execution, which fails if any of them does.
 async fn fetch_with_help<'a>(
     fetcher: &Fetcher<'a>,
+    mut first: SplitReader,
     slot: Slot<'a>,
     idle: &Semaphore,
 ) -> Result<()> {
     let plan = &fetcher.run.scan.splits;
     let split = slice::from_ref(&plan.splits[fetcher.partition]);
     let ownership = Arc::new(Ownership::new(split, plan.region_starts.clone()));
-    let mut first = fetcher.reader();
     first.rebalance(&ownership, 0);
     let mut scanners = FuturesUnordered::from_iter([fetcher.drain(first, slot).boxed()]);
     loop {
